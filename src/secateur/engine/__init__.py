@@ -1,0 +1,1 @@
+"""The method: growth, pruning, cross-validation and routing, on encoded tables."""

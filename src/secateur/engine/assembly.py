@@ -1,0 +1,79 @@
+"""From what the kernel grew to the model's tree and path."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from secateur.engine.cut_values import cuts_between
+from secateur.engine.growth import Grown
+from secateur.engine.pruning import find_path
+from secateur.engine.sample import Sample
+from secateur.engine.targets import Membership, Target
+from secateur.model.arrays import Ints
+from secateur.model.path import PathArrays
+from secateur.model.tree import NODE, Tree
+
+
+def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathArrays]:
+    nodes = grown.nodes
+    is_split = nodes["split"] >= 0
+    leaves, count = np.flatnonzero(~is_split), (nodes["stop"] - nodes["start"]).astype(np.int64)
+    members = Membership(grown.parent, grown.rows, np.repeat(leaves, count[leaves]))
+    if sample.counts is not None:
+        count = members.add_up(sample.counts.astype(np.float64))[:, 0].astype(np.int64)
+    if target.has_equal_weights:
+        weight = count * target.weights.max()
+    else:
+        weight = members.add_up(sample.counted(target.weights))[:, 0]
+    scaled_total = weight[0] / target.weights.max()
+    figures = target.describe(sample, members, nodes["value"], nodes["loss"])
+
+    splits = grown.splits
+    splits["cut"] = cuts_between(splits["below"], splits["above"])
+    for kind in _split_places(nodes[is_split]) if len(splits) > is_split.sum() else [slice(None)]:
+        splits["gain"][kind] *= target.gain_factor / scaled_total
+
+    links = np.zeros(len(nodes), NODE)
+    for field in ("split", "n_runner_ups", "n_surrogates", "heavier_side"):
+        links[field] = nodes[field]
+    tree = Tree(
+        links,
+        splits,
+        grown.levels,
+        grown.parent,
+        count,
+        weight,
+        figures.value,
+        figures.totals,
+        figures.risk / scaled_total,
+    )
+    return number_along_path(tree, target.exponent)
+
+
+def _split_places(inner: np.ndarray) -> list[Ints]:
+    """Where the splits are that have a gain: all but the surrogates."""
+    most = inner["n_runner_ups"].max()
+    return [inner["split"][inner["n_runner_ups"] >= back] - back for back in range(most + 1)]
+
+
+def number_along_path(tree: Tree, exponent: int) -> tuple[Tree, PathArrays]:
+    """Find the path of a tree that is in preorder and has no `left` yet, and renumber it."""
+    path = find_path(tree.parent, tree.risk, exponent)
+    n_nodes = len(tree.parent)
+    ids = np.arange(n_nodes)
+    is_right = tree.parent[1:] != ids[:-1]
+    inner, right = tree.parent[1:][is_right], ids[1:][is_right]
+    order = np.argsort(-path.collapse_entry[inner].astype(np.int64) << 32 | inner)
+    inner = inner[order]
+    old = np.zeros(n_nodes, np.intp)
+    old[1::2], old[2::2] = inner + 1, right[order]
+    new = np.empty(n_nodes, np.int32)
+    new[old] = ids
+    nodes, parent = tree.nodes.take(old), np.full(n_nodes, -1, np.int32)
+    parent[1::2] = parent[2::2] = new[inner]
+    nodes["left"][parent[1::2]] = ids[1::2]
+    figures = (tree.count, tree.weight, tree.value, tree.totals, tree.risk)
+    numbered = Tree(nodes, tree.splits, tree.levels, parent, *(a.take(old, 0) for a in figures))
+    return numbered, replace(path, collapse_entry=path.collapse_entry[old])

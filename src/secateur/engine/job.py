@@ -1,0 +1,59 @@
+"""The whole job on one sample: grow, find the path, and cross-validate it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secateur.engine.assembly import assemble
+from secateur.engine.columns import SortedColumns
+from secateur.engine.folds import Folds
+from secateur.engine.growth import GrowthSettings, grow
+from secateur.engine.sample import Sample
+from secateur.engine.targets import Target
+from secateur.engine.validation import Staircases, find_curve, score_fold, testing_alphas
+from secateur.engine.workers import Workers
+from secateur.model.path import PathArrays
+from secateur.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    columns: SortedColumns
+    target: Target
+    settings: GrowthSettings
+    workers: Workers
+
+    def grow(self, sample: Sample, *, on_all_threads: bool) -> tuple[Tree, PathArrays]:
+        grown = grow(
+            self.columns,
+            self.target,
+            sample,
+            self.settings,
+            self.workers,
+            on_all_threads=on_all_threads,
+        )
+        return assemble(grown, self.target, sample)
+
+    def validate(
+        self, path: PathArrays, folds: Folds, max_leaves: int | None, *, on_all_threads: bool
+    ) -> PathArrays:
+        """The path with its curve."""
+        alphas = testing_alphas(path)
+        plain = replace(self, settings=replace(self.settings, runner_ups=0))
+
+        def run_fold(number: int) -> Staircases:
+            trained, tested = folds.counts(number)
+            sample = Sample.of(trained)
+            if sample.size == 0:
+                raise ValueError(f"Fold {number} of cv has no training row with any weight.")
+            tree, fold_path = plain.grow(sample, on_all_threads=False)
+            return score_fold(tree, fold_path, alphas, self.columns.table, self.target, tested)
+
+        run_all = self.workers.map if on_all_threads else map
+        scored = list(run_all(run_fold, range(folds.n_folds)))
+        first_allowed = 0 if max_leaves is None else int(np.argmax(path.n_leaves <= max_leaves))
+        weights = self.target.scaled_weights
+        curve = find_curve(scored, folds.may_repeat, weights, len(alphas), first_allowed)
+        return replace(path, curve=curve)

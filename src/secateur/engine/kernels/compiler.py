@@ -1,0 +1,155 @@
+"""How kernels are compiled and cached. No other module imports Numba.
+
+Numba's own disk cache can return stale or foreign code: it ignores edits to a callee in another
+file, and two processes that save different signatures of one function can cross their entries. So
+each signature gets a cache file of its own, named after it and after all the engine's sources.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event, types
+from numba.extending import overload_method, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without its runtime Numba counts no references. Each slice of an array would otherwise cost two
+# atomic operations, which dominate in small nodes and make threads contend.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = {**_OPTIONS, "forceinline": True}
+_PACKAGE = Path(__file__).parents[2]
+_compiling = threading.RLock()
+
+
+def helper(function: Function) -> Function:
+    """Make a function callable from kernels. From Python it stays what it was."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A helper that runs so often that a call would cost more than its work."""
+    return cast(Function, register_jitable(**_INLINED)(function))
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python: compiled at its first call, and run without the GIL."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    compiled: dict[Hashable, Callable[..., Any]] = {}
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        key = _type_key(arguments)
+        entry = compiled.get(key)
+        if entry is None:
+            with _compiling:
+                if key not in compiled:
+                    compiled[key] = _compile(function, arguments)
+            entry = compiled[key]
+        return entry(*arguments)
+
+    return cast(Function, call)
+
+
+@contextmanager
+def on_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` whenever code has to be compiled because the cache lacks it."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            notify()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
+
+
+def _type_key(value: Any) -> Hashable:
+    """Equal for values of one Numba type, and far cheaper than `numba.typeof`."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_type_key, value)
+    return type(value)
+
+
+def _numba_type(value: Any) -> Any:
+    if isinstance(value, tuple):
+        _bind_methods(type(value))
+        return types.BaseTuple.from_types([_numba_type(item) for item in value], type(value))
+    found = numba.typeof(value)
+    # The user's table is the one read-only matrix. One version serves it in any memory order.
+    is_table = isinstance(value, np.ndarray) and value.ndim == 2 and not value.flags.writeable
+    return found.copy(layout="A") if is_table else found
+
+
+def _compile(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    signature = tuple(_numba_type(argument) for argument in arguments)
+    return _compile_signature(function, signature, _is_all_ours(arguments))
+
+
+@functools.cache
+def _compile_signature(function: Any, signature: Any, cache: bool) -> Callable[..., Any]:
+    twin = FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin.__qualname__ = cache_name(function.__name__, signature)
+    dispatcher: Any = numba.jit(nopython=True, nogil=True, **_OPTIONS)(twin)
+    if cache:
+        with suppress(RuntimeError):  # no folder is writable: compile in every process
+            dispatcher.enable_caching()
+    return cast(Callable[..., Any], dispatcher.compile(signature))
+
+
+def cache_name(name: str, signature: Any) -> str:
+    checked = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+    identity = f"{source_digest(_PACKAGE)} {signature} {checked}"
+    return f"{name}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+
+
+@functools.cache
+def source_digest(package: Path) -> str:
+    """A digest of every file whose code or constants can end up inside a kernel."""
+    folders = ("engine/kernels", "engine/losses")
+    files = [file for folder in folders for file in sorted((package / folder).rglob("*.py"))]
+    files += [package / "model/tree.py", package / "model/path.py"]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _is_all_ours(value: Any) -> bool:
+    """A user's own loss is not in the digest, so code that holds it must not be cached."""
+    if not isinstance(value, tuple):
+        return True
+    module = type(value).__module__
+    return module.partition(".")[0] in ("builtins", "secateur") and all(map(_is_all_ours, value))
+
+
+@functools.cache
+def _bind_methods(named_tuple: type) -> None:
+    """Let kernels call the plain methods of a NamedTuple, inlined for that class."""
+    for name, member in vars(named_tuple).items():
+        if inspect.isfunction(member) and not name.startswith("_"):
+            _bind_method_name(name, member.__code__.co_argcount)
+
+
+@functools.cache
+def _bind_method_name(name: str, n_arguments: int) -> None:
+    def find_method(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    # Numba passes arguments by this function's signature, and cannot spread a `*arguments`.
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(f"argument_{place}", kind) for place in range(n_arguments)]
+    find_method.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(find_method)

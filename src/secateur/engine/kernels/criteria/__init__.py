@@ -1,0 +1,45 @@
+"""Criteria: the ways of keeping running sums while rows move from the right of a cut to its left.
+
+A criterion is a NamedTuple of arrays with plain methods, which the compiler inlines into the one
+scan. Losses share them: any loss whose best constant is a mean uses `Means`, and so on.
+"""
+
+from typing import Any, Protocol
+
+from secateur.model.arrays import Floats, Ints
+
+
+class Criterion(Protocol):
+    """Rows are given by their number in the node that was last loaded."""
+
+    @property
+    def mass(self) -> Floats:
+        """Per row, its weight in the criterion."""
+
+    @property
+    def amount(self) -> Floats:
+        """Per row, its mass times a score. Levels are ordered by their mean score."""
+
+    def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
+        """Take up a node. Gives its value within the bounds, its loss, and whether it is pure."""
+
+    def begin_scan(self, items: Ints) -> Any:
+        """The sums with all of a row list on the right."""
+
+    def move_left(self, sums: Any, position: int, row: int) -> Any:
+        """The sums after the row at this position of the list has moved."""
+
+    def may_exceed(self, sums: Any, n_left: int, bar: float) -> bool:
+        """A quick test that is False only if the gain is at most `bar`."""
+
+    def exact_gain(self, sums: Any, n_left: int, direction: int) -> tuple[float, Any]:
+        """The fall in loss, or NO_GAIN if the values go against `direction`; and the sums."""
+
+    def n_orderings(self) -> int:
+        """How many orders of a column's levels are worth trying."""
+
+    def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
+        """Fill `amount` for one ordering. `sides` holds the best split of the levels so far."""
+
+    def as_classes(self) -> Any:
+        """Itself if it sums three or more classes, for which no ordering is exact; else None."""

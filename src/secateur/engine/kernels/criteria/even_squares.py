@@ -1,0 +1,69 @@
+"""The criterion of the commonest case: squared error or two-class Gini, on rows of equal weight.
+
+`Means` would give the same tree. Here the mass on the left is the position in the list, so a scan
+is one addition and one comparison per row, and takes half as long. It serves only where every scan
+covers the whole node and no bounds apply.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from secateur.engine.kernels.criteria.means import BLOCK
+from secateur.model.arrays import Floats, Ints
+
+
+class EvenSquares(NamedTuple):
+    targets: Floats  # by row of the table
+    mass: Floats  # all 1
+    amount: Floats  # by row of the node: the target less the node's mean
+    balance: Floats  # by position: n_left * n_right / n
+
+    def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
+        n_rows = len(rows)
+        first = self.targets[rows[0]]
+        total, is_pure = 0.0, True
+        for row in range(n_rows):
+            offset = self.targets[rows[row]] - first
+            self.amount[row] = offset
+            total += offset
+            is_pure &= offset == 0
+        shift, share = total / n_rows, 1 / n_rows
+        loss = 0.0
+        for start in range(0, n_rows, BLOCK):
+            amount, block = self.amount[start : min(start + BLOCK, n_rows)], 0.0
+            for row in range(len(amount)):
+                amount[row] -= shift
+                block += amount[row] * amount[row]
+            loss += block
+        for n_left in range(n_rows):
+            self.balance[n_left] = float(n_left) * float(n_rows - n_left) * share
+        return first + shift, loss, is_pure
+
+    def begin_scan(self, items: Ints) -> float:
+        return 0.0
+
+    def move_left(self, sums: float, position: int, row: int) -> float:
+        total: float = sums + self.amount[row]
+        return total
+
+    def may_exceed(self, sums: float, n_left: int, bar: float) -> bool:
+        return bool(sums * sums > bar * self.balance[n_left])
+
+    def exact_gain(self, sums: float, n_left: int, direction: int) -> tuple[float, float]:
+        return sums * sums / self.balance[n_left], sums
+
+    def n_orderings(self) -> int:
+        return 1
+
+    def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
+        """The target itself orders levels exactly, and `amount` has it already."""
+
+    def as_classes(self) -> None:
+        return None
+
+
+def new_even_squares(targets: Floats, ones: Floats, n_rows: int) -> EvenSquares:
+    return EvenSquares(targets, ones, np.empty(n_rows), np.empty(n_rows))

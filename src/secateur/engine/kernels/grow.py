@@ -1,0 +1,224 @@
+"""The one grower: take a node from the stack, search its columns, and divide its rows."""
+
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.kernels.candidates import count_present, send_rows, take_best, write_split
+from secateur.engine.kernels.compiler import helper, inlined, kernel
+from secateur.engine.kernels.criteria import Criterion
+from secateur.engine.kernels.cuts import search_cuts, search_cuts_and_blanks
+from secateur.engine.kernels.levels import search_levels
+from secateur.engine.kernels.row_lists import GOES_RIGHT, copy_items, partition
+from secateur.engine.kernels.scan import Terms, count_of
+from secateur.engine.kernels.state import (
+    LEVELS,
+    MAX_SURROGATES,
+    NO_GAIN,
+    NODES,
+    SPLIT_TIE,
+    SPLITS,
+    Output,
+    Rules,
+    Training,
+    Workspace,
+)
+from secateur.engine.kernels.surrogates import add_surrogates
+from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.tree import BY_SUBSET, LEFT, RIGHT, UNDECIDED
+
+
+@kernel
+def grow_nodes(
+    criterion: Criterion,
+    training: Training,
+    rules: Rules,
+    work: Workspace,
+    stack: Records,
+    n_pending: int,
+    output: Output,
+    budget: int,
+) -> int:
+    """Grow until `budget` rows have been visited or the output is full. Gives the nodes pending."""
+    while n_pending and budget > 0 and _has_room(output, rules, len(work.level_sides)):
+        n_pending -= 1
+        job = stack[n_pending]
+        start, stop, depth = job["start"], job["stop"], job["depth"]
+        lowest, highest = job["lowest"], job["highest"]
+        budget -= stop - start
+        rows = training.rows[start:stop]
+        node = output.nodes[output.filled[NODES]]
+        output.filled[NODES] += 1
+        node["start"], node["stop"], node["depth"], node["split"] = start, stop, depth, -1
+        node["n_surrogates"] = node["n_runner_ups"] = node["heavier_side"] = 0
+        node["value"], node["loss"], is_pure = _load(criterion, rows, lowest, highest)
+        count = _load_counts(training.counts, rows, work.counts)
+        if is_pure or count < rules.min_split or depth >= rules.max_depth:
+            continue
+
+        terms = Terms(work.counts, rules.min_leaf, SPLIT_TIE * node["loss"])
+        _search_columns(criterion, training, start, stop, rules, terms, work)
+        column = take_best(work.candidates, terms.tolerance)
+        if column < 0:
+            continue
+        found = work.candidates[column]
+        direction = training.columns[column]["direction"] * (found["n_low"] < found["n_present"])
+        _adopt_split(training, column, node, rules, terms.tolerance, work, output)
+        n_left, left_count = _divide_rows(rows, work)
+        if max(left_count, count - left_count) >= rules.min_split and depth + 1 < rules.max_depth:
+            _divide_lists(training.lists, training.columns, start, stop, n_left, work)
+
+        right, left = stack[n_pending], stack[n_pending + 1]
+        n_pending += 2
+        left["start"], left["stop"], right["start"] = start, start + n_left, start + n_left
+        left["lowest"], left["highest"] = lowest, highest
+        left["depth"] = right["depth"] = depth + 1
+        if direction:
+            # Every node under one child stays on its own side of a value between the two, so the
+            # constraint holds however the tree is pruned.
+            middle = _load(criterion, rows[:n_left], lowest, highest)[0] / 2
+            middle += _load(criterion, rows[n_left:], lowest, highest)[0] / 2
+            if direction > 0:
+                left["highest"] = right["lowest"] = middle
+            else:
+                left["lowest"] = right["highest"] = middle
+    return n_pending
+
+
+@inlined
+def _has_room(output: Output, rules: Rules, n_levels: int) -> bool:
+    return bool(
+        output.filled[NODES] < len(output.nodes)
+        and output.filled[SPLITS] + MAX_SURROGATES + rules.n_runner_ups < len(output.splits)
+        and output.filled[LEVELS] + 2 * n_levels <= len(output.levels)
+    )
+
+
+@helper
+def _load(
+    criterion: Criterion, rows: Ints, lowest: float, highest: float
+) -> tuple[float, float, bool]:
+    return criterion.load_node(rows, lowest, highest)
+
+
+@inlined
+def _load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
+    if len(table_counts) == 0:
+        return len(rows)
+    total = 0
+    for row in range(len(rows)):
+        counts[row] = table_counts[rows[row]]
+        total += counts[row]
+    return total
+
+
+@inlined
+def _search_columns(
+    criterion: Criterion,
+    training: Training,
+    start: int,
+    stop: int,
+    rules: Rules,
+    terms: Terms,
+    work: Workspace,
+) -> None:
+    """Fill each column's candidate. Unless runners-up are wanted, it must beat those before."""
+    bar = rules.min_gain - terms.tolerance
+    rows = training.rows[start:stop]
+    for column in range(len(training.columns)):
+        facts, found = training.columns[column], work.candidates[column]
+        items = training.lists[column][start:stop]
+        n_present = found["n_present"] = count_present(training, column, items, rows)
+        found["merit"], found["low_side"], found["agreement"] = NO_GAIN, LEFT, 0.0
+        if n_present == 0:
+            continue
+        if rules.uses_surrogates:
+            items = items[:n_present]
+        direction = np.int64(facts["direction"])
+        if facts["test"] == BY_SUBSET:
+            search_levels(criterion, criterion.as_classes(), items, terms, bar, facts, found, work)
+        elif n_present < len(items):
+            search_cuts_and_blanks(criterion, items, terms, bar, direction, found, work.arranged)
+        else:
+            search_cuts(criterion, items, terms, bar, direction, found)
+        if rules.n_runner_ups == 0:
+            bar = max(bar, found["merit"] + terms.tolerance)
+
+
+@helper
+def _adopt_split(
+    training: Training,
+    column: int,
+    node: Any,
+    rules: Rules,
+    tolerance: float,
+    work: Workspace,
+    output: Output,
+) -> None:
+    """Write the node's splits, and give every row a side."""
+    start, stop = np.int64(node["start"]), np.int64(node["stop"])
+    sides = work.sides[: stop - start]
+    for row in range(len(sides)):
+        sides[row] = UNDECIDED
+    items, facts = training.lists[column][start:stop], training.columns[column]
+    send_rows(items, facts, work.candidates[column], work.level_sides, sides)
+
+    # Runners-up are written first, because the search for surrogates reuses the candidates.
+    while node["n_runner_ups"] < rules.n_runner_ups:
+        runner_up = take_best(work.candidates, tolerance)
+        if runner_up < 0:
+            break
+        write_split(training, runner_up, start, stop, work, output)
+        node["n_runner_ups"] += 1
+    node["split"] = output.filled[SPLITS]
+    write_split(training, column, start, stop, work, output)
+    if rules.uses_surrogates:
+        node["n_surrogates"] = add_surrogates(training, column, start, stop, work, output)
+    node["heavier_side"] = _heavier_side(sides, training.rows[start:stop], training.weights)
+    if rules.uses_surrogates:
+        for row in range(len(sides)):
+            if sides[row] == UNDECIDED:
+                sides[row] = node["heavier_side"]
+
+
+@inlined
+def _heavier_side(sides: Ints, rows: Ints, weights: Floats) -> int:
+    n_left = n_right = 0
+    if len(weights) == 0:
+        for row in range(len(sides)):
+            n_left += sides[row] == LEFT
+            n_right += sides[row] == RIGHT
+        return RIGHT if n_right > n_left else LEFT
+    left = right = 0.0
+    for row in range(len(sides)):
+        left += weights[rows[row]] * (sides[row] == LEFT)
+        right += weights[rows[row]] * (sides[row] == RIGHT)
+    return RIGHT if right > left * (1 + SPLIT_TIE) else LEFT
+
+
+@helper
+def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
+    """Put the left child's rows first and number each row in its child.
+
+    Gives the left child's size, in entries and in the rows that they stand for.
+    """
+    n_left = n_right = left_count = 0
+    for row in range(len(rows)):
+        is_right, table_row = np.int64(work.sides[row]), rows[row]
+        work.destinations[row] = n_left + is_right * (GOES_RIGHT + n_right - n_left)
+        rows[np.uint64(n_left)] = work.spill[np.uint64(n_right)] = table_row
+        left_count += count_of(work.counts, row) * (1 - is_right)
+        n_left += 1 - is_right
+        n_right += is_right
+    copy_items(work.spill[:n_right], rows[n_left:])
+    return n_left, left_count
+
+
+@helper
+def _divide_lists(
+    lists: Ints, columns: Records, start: int, stop: int, n_left: int, work: Workspace
+) -> None:
+    for column in range(len(columns)):
+        items = lists[column][start:stop]
+        partition(items, work.destinations, items, work.spill, columns[column]["has_ties"])
+        copy_items(work.spill[: len(items) - n_left], items[n_left:])

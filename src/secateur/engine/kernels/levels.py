@@ -1,0 +1,124 @@
+"""The best split of an unordered column into two sets of levels.
+
+In a row list each level is a run of tied entries, and blanks are one more. Runs are put in order of
+their mean score and the list, so arranged, is scanned like any other. For a mean or two classes
+that finds the best subset (Fisher 1958; Breiman and others 1984).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.kernels.all_subsets import search_all_subsets
+from secateur.engine.kernels.compiler import helper
+from secateur.engine.kernels.criteria import Criterion
+from secateur.engine.kernels.heapsort import sort_by_key
+from secateur.engine.kernels.level_guard import gain_out_of_sample
+from secateur.engine.kernels.row_lists import ROW, copy_items, end_of_run
+from secateur.engine.kernels.scan import Terms, legal_cuts, scan_between
+from secateur.engine.kernels.state import FEW_LEVELS, NO_GAIN, SPLIT_TIE, Workspace
+from secateur.model.arrays import Floats, Ints
+from secateur.model.tree import LEFT, RIGHT, UNDECIDED
+
+
+@helper
+def search_levels(
+    criterion: Criterion,
+    classes: Any,
+    items: Ints,
+    terms: Terms,
+    bar: float,
+    column: Any,
+    found: Any,
+    work: Workspace,
+) -> None:
+    """Fill the candidate `found`, and the column's `level_sides` with the side of each run."""
+    found["merit"] = NO_GAIN
+    n_runs = _find_runs(items, work.run_starts)
+    if n_runs < 2:
+        return
+    starts = work.run_starts[: n_runs + 1]
+    run_sides = work.level_sides[column["levels_start"] :]
+    best, best_ordering = NO_GAIN, criterion.n_orderings() - 1
+    n_orderings = criterion.n_orderings()
+    if classes is not None and n_runs <= FEW_LEVELS:
+        best = search_all_subsets(classes, items, starts, terms, run_sides)
+        n_orderings = 0
+
+    order, arranged = work.run_order[:n_runs], work.arranged[: len(items)]
+    for ordering in range(n_orderings):
+        if ordering:
+            if best == NO_GAIN:  # a refinement needs some split to start from
+                run_sides[0] = LEFT
+                for run in range(1, n_runs):
+                    run_sides[run] = RIGHT
+            _spread_sides(items, starts, run_sides, work.sides)
+        criterion.score_rows(ordering, items, work.sides)
+        _order_runs(items, starts, criterion.mass, criterion.amount, work.run_keys[:n_runs], order)
+        _arrange_runs(items, starts, order, arranged)
+        first, last = legal_cuts(arranged, terms)
+        gain, n_left = scan_between(
+            criterion, arranged, first, last, best + terms.tolerance, terms.tolerance, np.int64(0)
+        )
+        if n_left:
+            best, best_ordering = gain, ordering
+            for run in order:
+                run_sides[run] = LEFT if n_left > 0 else RIGHT
+                n_left -= starts[run + 1] - starts[run]
+
+    merit = best
+    if column["is_guarded"] and best > bar:
+        _spread_sides(items, starts, run_sides, work.sides)
+        criterion.score_rows(best_ordering, items, work.sides)
+        merit = gain_out_of_sample(criterion, items, starts, terms, best, work)
+    if merit > bar:
+        found["merit"], found["gain"] = merit, best
+        has_blanks = found["n_present"] < len(items)
+        found["blank_side"] = run_sides[n_runs - 1] if has_blanks else UNDECIDED
+
+
+@helper
+def _find_runs(items: Ints, starts: Ints) -> int:
+    n_runs = starts[0] = 0
+    while starts[n_runs] < len(items):
+        starts[n_runs + 1] = end_of_run(items, starts[n_runs])
+        n_runs += 1
+    return n_runs
+
+
+@helper
+def _order_runs(
+    items: Ints, starts: Ints, mass: Floats, amount: Floats, keys: Floats, order: Ints
+) -> None:
+    largest = 0.0
+    for run in range(len(order)):
+        run_mass = run_amount = size = 0.0
+        for item in items[starts[run] : starts[run + 1]]:
+            run_mass += mass[item & ROW]
+            run_amount += amount[item & ROW]
+            size += abs(amount[item & ROW])
+        keys[run], order[run] = run_amount / run_mass, run
+        largest = max(largest, size / run_mass)
+    sort_by_key(keys, order)
+    # Levels whose means differ only by rounding go by name, or row order would decide.
+    has_near_ties = False
+    for place in range(1, len(order)):
+        if 0 < keys[place] - keys[place - 1] <= SPLIT_TIE * largest:
+            keys[place], has_near_ties = keys[place - 1], True
+    if has_near_ties:
+        sort_by_key(keys, order)
+
+
+@helper
+def _arrange_runs(items: Ints, starts: Ints, order: Ints, arranged: Ints) -> None:
+    position = 0
+    for run in order:
+        copy_items(items[starts[run] : starts[run + 1]], arranged[position:])
+        position += starts[run + 1] - starts[run]
+
+
+@helper
+def _spread_sides(items: Ints, starts: Ints, run_sides: Ints, sides: Ints) -> None:
+    for run in range(len(starts) - 1):
+        for item in items[starts[run] : starts[run + 1]]:
+            sides[item & ROW] = run_sides[run]

@@ -1,0 +1,81 @@
+"""The one routing rule."""
+
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.kernels.compiler import helper, inlined, kernel
+from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_LEVEL
+
+# What most rows need of a node, in a quarter of a cache line. The cut is NaN unless the test is
+# BY_CUT, so that one comparison finds every row that needs the whole rule.
+STEP = np.dtype([("cut", "f8"), ("column", "i4"), ("left", "i4")])
+BATCH = 64
+
+
+@kernel
+def route_rows(
+    table: Floats,
+    steps: Records,
+    nodes: Records,
+    splits: Records,
+    levels: Ints,
+    reached: Ints,
+    moving: Ints,
+) -> None:
+    """Fill `reached` with each row's leaf.
+
+    Rows go down a batch at a time, one level each in turn. One row alone would wait on memory and
+    on a mispredicted branch at every node.
+    """
+    for first in range(0, len(table), BATCH):
+        batch, at = table[first : first + BATCH], reached[first : first + BATCH]
+        for row in range(len(batch)):
+            at[row], moving[row] = 0, row
+        n_moving = len(batch) if steps[0]["left"] else 0
+        while n_moving:
+            n_still = np.uint64(0)
+            for place in range(n_moving):
+                row = moving[place]
+                node = np.uint64(at[row])
+                step = steps[node]
+                value = batch[row, np.uint32(step["column"])]
+                side = np.int64(value > step["cut"])
+                if np.isnan(value) | np.isnan(step["cut"]):
+                    side = np.int64(_side_at_node(batch[row], nodes[node], splits, levels))
+                at[row] = child = step["left"] + side
+                moving[n_still] = row
+                n_still += np.uint64(steps[np.uint64(child)]["left"] != 0)
+            n_moving = int(n_still)
+
+
+@helper
+def _side_at_node(row: Floats, node: Any, splits: Records, levels: Ints) -> int:
+    for index in range(node["split"], node["split"] + 1 + node["n_surrogates"]):
+        side = _side_of_value(row[splits[index]["column"]], splits[index], levels)
+        if side != UNDECIDED:
+            return side
+    return int(node["heavier_side"])
+
+
+@inlined
+def _side_of_value(value: float, split: Any, levels: Ints) -> int:
+    if np.isnan(value):
+        return int(split["blank_side"])
+    if split["test"] == BY_BLANK:
+        return LEFT
+    if split["test"] != BY_CUT and value == UNSEEN_LEVEL:
+        return UNDECIDED
+    if split["test"] != BY_SUBSET:
+        return int(split["low_side"] ^ (value > split["cut"]))
+    level, low, size = (
+        int(value),
+        split["levels_start"],
+        split["levels_stop"] - split["levels_start"],
+    )
+    while size > 1:
+        half = size // 2
+        low += half * (levels[low + half] >> 1 <= level)
+        size -= half
+    return int(levels[low] & 1) if levels[low] >> 1 == level else UNDECIDED

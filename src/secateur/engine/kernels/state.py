@@ -1,0 +1,94 @@
+"""What the growth kernels read and write."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from secateur.model.arrays import Floats, Ints, Records
+
+# Two gains this close, relative to the node's loss, are a tie. Sums over a million rows, taken in
+# two orders, differ by up to a tenth of it.
+SPLIT_TIE = 1e-10
+NO_GAIN = -np.inf
+FEW_LEVELS = 12  # up to here all subsets can be tried, and no level guard is needed
+MAX_SURROGATES = 5
+
+# A node is a stretch of every row list. Ordered by (start, depth), nodes are in preorder.
+PENDING = np.dtype(
+    [("start", "i8"), ("stop", "i8"), ("depth", "i8"), ("lowest", "f8"), ("highest", "f8")]
+)
+GROWN = np.dtype(
+    [
+        ("value", "f8"),
+        ("loss", "f8"),
+        ("start", "i4"),
+        ("stop", "i4"),
+        ("depth", "i4"),
+        ("split", "i4"),  # -1 in a leaf
+        ("n_runner_ups", "i4"),
+        ("n_surrogates", "i1"),
+        ("heavier_side", "i1"),
+    ],
+    align=True,
+)
+# The best split of one column in the current node.
+CANDIDATE = np.dtype(
+    [
+        ("merit", "f8"),  # what columns compete on: the gain, unless the level guard lowers it
+        ("gain", "f8"),
+        ("agreement", "f8"),
+        ("n_low", "i8"),  # entries of the list that are at most the cut
+        ("n_present", "i8"),
+        ("low_side", "i1"),
+        ("blank_side", "i1"),
+    ],
+    align=True,
+)
+
+
+class Rules(NamedTuple):
+    min_leaf: int
+    min_split: int
+    max_depth: int
+    min_gain: float
+    uses_surrogates: bool
+    n_runner_ups: int
+
+
+class Training(NamedTuple):
+    """The rows that one tree grows on. Threads share it, each working on its own stretch."""
+
+    table: Floats
+    columns: Records  # of COLUMN
+    lists: Ints  # a row list per column
+    rows: Ints  # from a node's start plus a row's number in the node, to its row in the table
+    counts: Ints  # by row of the table; empty if all are 1
+    weights: Floats  # the same, counts included
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch arrays. The first six go by a row's number in the current node."""
+
+    counts: Ints
+    votes: Floats  # for surrogates
+    sides: Ints
+    destinations: Ints
+    arranged: Ints
+    spill: Ints
+    run_starts: Ints  # where each level that is present begins in the list
+    run_order: Ints
+    run_keys: Floats
+    level_sides: Ints  # per column, the side of each level that is present
+    candidates: Records  # of CANDIDATE, by column
+
+
+class Output(NamedTuple):
+    nodes: Records  # of GROWN
+    splits: Records  # of SPLIT
+    levels: Ints
+    filled: Ints  # how many of each are written
+
+
+NODES, SPLITS, LEVELS = 0, 1, 2  # places in Output.filled

@@ -1,0 +1,26 @@
+"""Passes over a tree in which each parent comes before its children."""
+
+from secateur.engine.kernels.compiler import kernel
+from secateur.model.arrays import Bools, Floats, Ints
+
+
+@kernel
+def find_parents(depth: Ints, parent: Ints, last_at_depth: Ints) -> None:
+    """The parents of nodes that are in preorder."""
+    parent[0], last_at_depth[0] = -1, 0
+    for node in range(1, len(depth)):
+        parent[node] = last_at_depth[depth[node] - 1]
+        last_at_depth[depth[node]] = node
+
+
+@kernel
+def add_children_to_parents(parent: Ints, table: Floats) -> None:
+    for node in range(len(parent) - 1, 0, -1):
+        for place in range(table.shape[1]):
+            table[parent[node], place] += table[node, place]
+
+
+@kernel
+def clear_below_leaves(parent: Ints, is_split: Bools) -> None:
+    for node in range(1, len(parent)):
+        is_split[node] &= is_split[parent[node]]

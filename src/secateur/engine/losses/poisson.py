@@ -1,0 +1,28 @@
+"""Half the Poisson deviance, for counts and rates."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from secateur.model.arrays import Floats
+
+TINY = np.finfo(float).tiny  # inside a logarithm, it makes 0 log 0 come out as 0
+
+
+class Poisson(NamedTuple):
+    degree: int = 1
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        return y * np.log(np.maximum(y / mean, TINY)) - (y - mean)
+
+    def curvature(self, mean: float) -> float:
+        return 1 / mean
+
+    def check_target(self, y: Floats) -> None:
+        if y.min() < 0:
+            raise ValueError(
+                f"criterion='poisson' needs a target of 0 or more, but y has {y.min():g}. "
+                "Use 'squared_error' for a target that can be negative."
+            )
+        if y.max() == 0:
+            raise ValueError("criterion='poisson' found no events: the target y is 0 in every row.")

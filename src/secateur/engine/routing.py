@@ -1,0 +1,40 @@
+"""Sending encoded rows to their leaves."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from secateur.engine.kernels.route import BATCH, STEP, route_rows
+from secateur.engine.workers import Workers
+from secateur.model.arrays import Bools, Floats, Ints
+from secateur.model.tree import BY_CUT, Tree
+
+_ROWS_PER_CALL = 50_000
+
+
+class Router:
+    """Routes through the subtree that has the splits `is_split`."""
+
+    def __init__(self, tree: Tree, is_split: Bools) -> None:
+        self.tree = tree
+        inner = np.flatnonzero(is_split)
+        left, splits = tree.nodes["left"][inner], tree.splits.take(tree.nodes["split"][inner])
+        self.steps = np.zeros(left.max(initial=0) + 2, STEP)
+        self.steps["left"][inner] = left
+        self.steps["column"][inner] = splits["column"]
+        self.steps["cut"][inner] = np.where(splits["test"] == BY_CUT, splits["cut"], np.nan)
+
+    def leaves(self, table: Floats, n_threads: int = 1) -> Ints:
+        """The leaf of each row. The table must have every column of the schema."""
+        reached = np.empty(len(table), np.int32)
+        if len(table) <= _ROWS_PER_CALL:
+            self._route(table, reached)
+            return reached
+        parts = [slice(row, row + _ROWS_PER_CALL) for row in range(0, len(table), _ROWS_PER_CALL)]
+        with Workers(n_threads, len(table)) as workers:
+            workers.map(lambda part: self._route(table[part], reached[part]), parts)
+        return reached
+
+    def _route(self, table: Floats, reached: Ints) -> None:
+        tree, moving = self.tree, np.empty(BATCH, np.uint32)
+        route_rows(table, self.steps, tree.nodes, tree.splits, tree.levels, reached, moving)

@@ -1,0 +1,69 @@
+"""Targets: a loss bound to the user's y and weights, for growth, pruning and validation alike."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from secateur.engine.kernels.criteria import Criterion
+from secateur.engine.kernels.tree_sums import add_children_to_parents
+from secateur.engine.sample import Sample
+from secateur.model.arrays import Floats, Ints
+from secateur.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Membership:
+    """The leaf that each row of a sample is in."""
+
+    parent: Ints
+    rows: Ints
+    leaves: Ints
+
+    def add_up(self, by_table_row: Floats, places: Ints | None = None, width: int = 1) -> Floats:
+        """Sum over the rows under each node, into `width` places if rows name theirs."""
+        cells = self.leaves if places is None else self.leaves * width + places.take(self.rows)
+        sums = np.bincount(cells, by_table_row.take(self.rows), len(self.parent) * width)
+        table = sums.astype(np.float64, copy=False).reshape(-1, width)
+        add_children_to_parents(self.parent, table)
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class NodeFigures:
+    value: Floats
+    totals: Floats
+    risk: Floats  # summed, with `Target.scaled_weights`
+
+
+class Target(ABC):
+    """Losses are in path units: the user's divided by ``2 ** exponent``."""
+
+    exponent = 0
+    gain_factor = 1.0  # from the criterion's own sums to path units
+
+    def __init__(self, weights: Floats) -> None:
+        self.weights = weights
+        # Equal weights become exactly 1, so that their common factor changes no rounding.
+        self.scaled_weights = weights / weights.max()
+        self.has_equal_weights = bool(((weights == 0) | (self.scaled_weights == 1)).all())
+
+    def row_order(self, sample: Sample) -> Ints:
+        """The sample's rows in the order that the criterion needs, as a new array."""
+        return sample.rows.copy()
+
+    @abstractmethod
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        """For one thread. `is_plain` says that there are no bounds and no partial scans."""
+
+    @abstractmethod
+    def describe(
+        self, sample: Sample, members: Membership, value: Floats, loss: Floats
+    ) -> NodeFigures:
+        """What each node predicts, given the value and loss that the criterion found for it."""
+
+    @abstractmethod
+    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
+        """The finite loss, per unit of weight, of predicting each row by the node beside it."""

@@ -1,0 +1,99 @@
+"""Class labels, with priors and costs.
+
+Priors reweight the classes everywhere. Costs reweight them once more for the criterion, by what it
+costs to miss each class (Breiman's altered priors); probabilities never see that second factor.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from secateur.engine.kernels.criteria import Criterion
+from secateur.engine.kernels.criteria.classes import new_classes
+from secateur.engine.losses import ClassLoss
+from secateur.engine.sample import Sample
+from secateur.engine.targets import Membership, NodeFigures, Target
+from secateur.engine.targets.numbers import mean_criterion
+from secateur.model.arrays import Floats, Ints
+from secateur.model.outcome import cheapest_classes
+from secateur.model.tree import Tree
+
+
+class ClassTarget(Target):
+    def __init__(
+        self,
+        loss: ClassLoss,
+        labels: Ints,
+        n_classes: int,
+        weights: Floats,
+        counts: Ints,
+        *,
+        costs: Floats | None,
+        priors: Floats | None,
+        prunes_on_error: bool,
+        is_bounded: bool,
+    ) -> None:
+        super().__init__(weights)
+        self.loss, self.n_classes, self.costs = loss, n_classes, costs
+        self.labels = labels.astype(np.int32)
+        self.prunes_on_error, self.is_bounded = prunes_on_error, is_bounded
+        self.prior_factors = self.cost_factors = np.ones(n_classes)
+        if priors is not None or costs is not None:
+            shares = np.bincount(labels, self.scaled_weights * counts, n_classes)
+            shares /= shares.sum()
+            if priors is not None:
+                self.prior_factors = priors / np.where(shares > 0, shares, 1)
+            if costs is not None:
+                missed = costs.sum(axis=1)
+                self.cost_factors = missed / (shares * self.prior_factors * missed).sum()
+        self.factors = self.prior_factors * self.cost_factors
+        self.is_even = self.has_equal_weights and bool((self.factors == 1).all())
+        self.masses = self.scaled_weights
+        if not self.is_even:
+            self.masses = self.masses * self.factors[labels]
+        if n_classes <= 2:
+            self.deviance, self.gain_factor = loss.for_two_classes()
+            self.indicator = labels.astype(np.float64)
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        if self.n_classes <= 2:
+            is_even = is_plain and self.is_even
+            return mean_criterion(self.deviance, self.indicator, self.masses, sample, is_even)
+        masses = sample.counted(self.masses)
+        return new_classes(self.loss, self.labels, masses, self.n_classes, len(sample.rows))
+
+    def describe(
+        self, sample: Sample, members: Membership, value: Floats, loss: Floats
+    ) -> NodeFigures:
+        totals = members.add_up(sample.counted(self.weights), self.labels, self.n_classes)
+        if self.is_bounded:
+            # Undo the costs in steps that each keep order, so that rounding breaks no constraint.
+            with np.errstate(divide="ignore"):
+                odds_against = (1 / value - 1) * (self.cost_factors[1] / self.cost_factors[0])
+            second = 1 / (1 + odds_against)
+            probabilities = np.column_stack([1 - second, second])
+        else:
+            probabilities = _shares(totals * self.prior_factors)
+        if not self.prunes_on_error:
+            return NodeFigures(probabilities, totals, loss * self.gain_factor)
+        risk = np.einsum("ij,ij->i", totals, self._mistakes(probabilities)) / self.weights.max()
+        return NodeFigures(probabilities, totals, risk)
+
+    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
+        if self.prunes_on_error:
+            losses = self._mistakes(tree.value)
+        else:
+            altered = tree.value if self.costs is None else _shares(tree.value * self.cost_factors)
+            losses = self.loss.class_losses(altered, floor=0.5 / tree.count[0]) * self.factors
+        return losses.take(nodes * np.intp(self.n_classes) + self.labels.take(rows))
+
+    def _mistakes(self, probabilities: Floats) -> Floats:
+        """For each node, the cost of its decision if each class is the true one."""
+        decisions = cheapest_classes(probabilities, self.costs)
+        costs = 1 - np.eye(self.n_classes) if self.costs is None else self.costs
+        return (costs.T * self.prior_factors).take(decisions, axis=0)
+
+
+def _shares(totals: Floats) -> Floats:
+    sums: Floats = np.einsum("ij->i", totals)  # many times quicker than sum() along a short axis
+    return totals / sums[:, None]

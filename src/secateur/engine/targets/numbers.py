@@ -1,0 +1,130 @@
+"""Numeric targets: means, rates and quantiles."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.kernels.criteria import Criterion
+from secateur.engine.kernels.criteria.even_squares import new_even_squares
+from secateur.engine.kernels.criteria.means import new_means
+from secateur.engine.kernels.criteria.quantiles import new_quantiles
+from secateur.engine.losses import MeanLoss
+from secateur.engine.losses.pinball import Pinball
+from secateur.engine.losses.squared_error import SquaredError
+from secateur.engine.losses.adapters import for_kernels
+from secateur.engine.sample import Sample
+from secateur.engine.targets import Membership, NodeFigures, Target
+from secateur.model.arrays import Floats, Ints
+from secateur.model.tree import Tree
+
+
+def mean_criterion(
+    loss: MeanLoss,
+    targets: Floats,
+    masses: Floats,
+    sample: Sample,
+    is_even: bool,
+    prior: tuple[float, float] = (0.0, 0.0),
+) -> Criterion:
+    """The quickest criterion that serves. `is_even`: all masses are 1, and growth is plain."""
+    is_quadratic, n_rows = isinstance(loss, SquaredError), len(sample.rows)
+    if is_quadratic and is_even and sample.counts is None:
+        return new_even_squares(targets, np.ones(n_rows), n_rows)
+    counted = sample.counted(masses)
+    return new_means(for_kernels(loss), is_quadratic, targets, counted, n_rows, prior)
+
+
+class NumericTarget(Target):
+    """Holds y divided by a power of two, which is exact and keeps every loss within range."""
+
+    def __init__(self, loss: Any, degree: int | None, y: Floats, weights: Floats) -> None:
+        super().__init__(weights)
+        self.loss = loss
+        self.shift = 0 if degree is None else int(np.frexp(np.abs(y[weights > 0]).max())[1])
+        self.exponent = self.shift * (degree or 0)
+        self.y = np.ldexp(np.where(weights > 0, y, 0.0), -self.shift)
+
+    def describe(
+        self, sample: Sample, members: Membership, value: Floats, loss: Floats
+    ) -> NodeFigures:
+        values = np.ldexp(value, self.shift)[:, None]
+        return NodeFigures(values, self.totals(sample, members), loss * self.gain_factor)
+
+    def totals(self, sample: Sample, members: Membership) -> Floats:
+        return np.empty((len(members.parent), 0))
+
+    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
+        values = self.predictions(tree).take(nodes)
+        with np.errstate(all="ignore"):
+            losses: Floats = self.gain_factor * self.loss.deviance(self.y.take(rows), values)
+        return losses
+
+    def predictions(self, tree: Tree) -> Floats:
+        return np.ldexp(tree.value[:, 0], -self.shift)
+
+
+class MeanTarget(NumericTarget):
+    def __init__(self, loss: MeanLoss, y: Floats, weights: Floats) -> None:
+        if hasattr(loss, "check_target"):
+            loss.check_target(y[weights > 0])
+        super().__init__(loss, getattr(loss, "degree", None), y, weights)
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        is_even = is_plain and self.has_equal_weights
+        return mean_criterion(self.loss, self.y, self.scaled_weights, sample, is_even)
+
+    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
+        losses = super().held_out_losses(tree, nodes, rows)
+        unsure = np.flatnonzero(~np.isfinite(losses))
+        if len(unsure):
+            # A leaf that saw only zeros calls any other value impossible. Score it as if it had
+            # predicted what half a row of the whole table would add to the mean.
+            y, floor = self.y.take(rows[unsure]), self.y.mean() / (2 * tree.count[0])
+            is_right = y == self.predictions(tree).take(nodes[unsure])
+            losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
+        return losses
+
+
+class RateTarget(MeanTarget):
+    """Events over exposure. The rate is a mean whose weights are multiplied by the exposure."""
+
+    def __init__(
+        self, loss: MeanLoss, events: Floats, exposure: Floats, weights: Floats, shrink: float
+    ) -> None:
+        rates = np.divide(events, exposure, out=np.zeros(len(events)), where=exposure > 0)
+        super().__init__(loss, rates, weights)
+        self.events, self.exposure = events, exposure
+        self.masses = self.scaled_weights * exposure
+        self.prior_events = np.ldexp(shrink**-2, -self.shift) if shrink else 0.0
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        rate = sample.total(self.masses * self.y) / sample.total(self.masses)
+        # The prior is counted in rows of average weight, so a common factor leaves it the same.
+        events = self.prior_events * sample.total(self.scaled_weights) / sample.size
+        prior = (float(events / rate) if rate else 0.0, rate)
+        return mean_criterion(self.loss, self.y, self.masses, sample, False, prior)
+
+    def totals(self, sample: Sample, members: Membership) -> Floats:
+        weights = sample.counted(self.weights)
+        return np.hstack([members.add_up(weights * part) for part in (self.events, self.exposure)])
+
+    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
+        return super().held_out_losses(tree, nodes, rows) * self.exposure.take(rows)
+
+
+class QuantileTarget(NumericTarget):
+    def __init__(self, level: float, y: Floats, weights: Floats, factor: float = 1.0) -> None:
+        super().__init__(Pinball(float(level)), 1, y, weights)
+        self.gain_factor = factor
+        self._by_target = np.argsort(self.y).astype(np.uint32)
+
+    def row_order(self, sample: Sample) -> Ints:
+        takes_part = np.zeros(len(self.y), bool)
+        takes_part[sample.rows] = True
+        return self._by_target[takes_part[self._by_target]]
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        masses = sample.counted(self.scaled_weights)
+        return new_quantiles(self.loss, self.y, masses, len(sample.rows))

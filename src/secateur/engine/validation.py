@@ -1,0 +1,99 @@
+"""The cross-validated curve of a path, from one tree per fold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secateur.engine.kernels.staircases import add_moments, link_used_nodes, list_steps
+from secateur.engine.routing import Router
+from secateur.engine.selection import least_loss_entry
+from secateur.engine.targets import Target
+from secateur.model.arrays import Floats, Ints
+from secateur.model.path import TIE, Curve, PathArrays
+from secateur.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Staircases:
+    """For each of some held-out rows, the entries at which its loss changes, and by how much."""
+
+    rows: Ints
+    counts: Ints
+    starts: Ints
+    entries: Ints
+    changes: Floats
+
+
+def testing_alphas(path: PathArrays) -> Floats:
+    """The geometric middle of each entry's range of alpha; infinity for the root."""
+    roots = np.sqrt(path.alphas)
+    return np.append(roots[:-1] * roots[1:], np.inf)
+
+
+def score_fold(
+    tree: Tree, path: PathArrays, alphas: Floats, table: Floats, target: Target, tested: Ints
+) -> Staircases:
+    """Prune a fold's tree at each of `alphas`, on the rows whose count in `tested` is above 0."""
+    rows = np.flatnonzero(tested)
+    held_out = table[rows]
+    held_out.flags.writeable = False
+    leaves = Router(tree, path.collapse_entry > 0).leaves(held_out)
+
+    first_entry = np.searchsorted(alphas * (1 + TIE), path.alphas).astype(np.int32)
+    first_entry = first_entry[path.collapse_entry]
+    above, height = np.empty_like(first_entry), np.empty_like(first_entry)
+    link_used_nodes(tree.parent, first_entry, above, height)
+    starts = np.zeros(len(rows) + 1, np.int64)
+    np.cumsum(height[leaves], out=starts[1:])
+    nodes = np.empty(starts[-1], np.int32)
+    list_steps(tree.parent, above, leaves, starts, nodes)
+
+    losses = target.held_out_losses(tree, nodes, np.repeat(rows, height[leaves]))
+    changes = losses.copy()
+    changes[1:] -= losses[:-1]
+    changes[starts[:-1]] = losses[starts[:-1]]
+    return Staircases(rows, tested[rows], starts, first_entry.take(nodes), changes)
+
+
+def find_curve(
+    folds: list[Staircases], may_repeat: bool, weights: Floats, n_entries: int, first_allowed: int
+) -> Curve:
+    rows = np.concatenate([fold.rows for fold in folds])
+    if len(rows) == 0:
+        raise ValueError("cv tests no row that has any weight. Check its test indices.")
+    if may_repeat and np.bincount(rows).max() > 1:
+        folds = [_average_repeats(folds, rows)]
+    counted = [fold.counts * weights[fold.rows] for fold in folds]
+    squared = [total * weights[fold.rows] for total, fold in zip(counted, folds, strict=True)]
+    weight, squared_weight = sum(map(np.sum, counted)), sum(map(np.sum, squared))
+
+    def mean_and_error(anchor: int) -> tuple[Floats, Floats]:
+        sums = np.zeros((n_entries, 3))
+        for fold, *fold_weights in zip(folds, counted, squared, strict=True):
+            add_moments(fold.starts, fold.entries, fold.changes, *fold_weights, anchor, sums)  # type: ignore[call-arg]
+        for outward in (sums[anchor + 1 :], sums[: anchor + 1][::-1]):
+            np.cumsum(outward, axis=0, out=outward)
+        mean = sums[:, 0] / weight
+        spread = sums[:, 2] - 2 * mean * sums[:, 1] + mean * mean * squared_weight
+        return mean, np.sqrt(np.maximum(spread, 0)) / weight
+
+    loss, se = mean_and_error(-1)
+    if not np.isfinite(se).all():
+        raise ValueError("The criterion's deviance is not finite for some held-out rows.")
+    _, paired_se = mean_and_error(least_loss_entry(loss, first_allowed))
+    return Curve(np.maximum(loss, 0), se, paired_se, first_allowed)
+
+
+def _average_repeats(folds: list[Staircases], rows: Ints) -> Staircases:
+    """One staircase per row. Testing a row again steadies its loss, but it is still one row."""
+    distinct, first, times = np.unique(rows, return_index=True, return_counts=True)
+    lengths = np.concatenate([np.diff(fold.starts) for fold in folds])
+    owner = np.repeat(np.searchsorted(distinct, rows), lengths)
+    entries = np.concatenate([fold.entries for fold in folds])
+    changes = np.concatenate([fold.changes for fold in folds]) / times[owner]
+    order = np.argsort(owner << 32 | entries, kind="stable")
+    starts = np.append(0, np.bincount(owner).cumsum())
+    counts = np.concatenate([fold.counts for fold in folds])[first]
+    return Staircases(distinct, counts, starts, entries[order], changes[order])

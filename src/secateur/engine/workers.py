@@ -1,0 +1,69 @@
+"""Threads for kernels, with a way to stop them and to watch their progress."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many cells of work, threads spend longer waiting for the GIL than they save.
+MIN_CELLS_FOR_THREADS = 30_000
+
+_watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def on_progress(watcher: Callable[[float], None]) -> Iterator[None]:
+    """Within this block, `watcher` is told what share of the current job is done."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+class Workers:
+    """A pool that lasts for one job, so that a forked child never inherits dead threads."""
+
+    def __init__(self, n_threads: int, cells: int, n_trees: int = 1) -> None:
+        self.n_threads = n_threads if cells >= MIN_CELLS_FOR_THREADS else 1
+        # Even one thread goes through the pool when the job is long: the caller then only waits,
+        # and hears Ctrl-C at once.
+        is_long = cells >= 100 * MIN_CELLS_FOR_THREADS
+        self._pool = ThreadPoolExecutor(self.n_threads) if is_long or self.n_threads > 1 else None
+        self._is_stopped = False
+        self._watcher, self._n_trees, self._done = _watcher.get(), n_trees, 0.0
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Workers:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._is_stopped = True
+        if self._pool:
+            self._pool.shutdown(wait=error is None, cancel_futures=True)
+
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        if self._pool:
+            return self._pool.submit(function, *arguments)
+        done: Future[Result] = Future()
+        done.set_result(function(*arguments))
+        return done
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return list(self._pool.map(function, items) if self._pool else map(function, items))
+
+    def advance(self, trees: float) -> None:
+        """Note that this much of a tree is grown. In an abandoned job, end the calling task."""
+        if self._is_stopped:
+            raise CancelledError
+        if self._watcher:
+            with self._lock:
+                self._done += trees
+                self._watcher(self._done / self._n_trees)

@@ -1,0 +1,210 @@
+"""What the three estimators share."""
+
+from __future__ import annotations
+
+import copy
+import os
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from secateur import __version__
+from secateur.engine.pruning import without_branches
+from secateur.engine.routing import Router
+from secateur.engine.workers import Workers
+from secateur.estimators import options
+from secateur.estimators.encoding import Encoder, column_names, learn_schema
+from secateur.estimators.fitting import Problem, Response, fit_model, pruned
+from secateur.estimators.params_json import params_to_json
+from secateur.estimators.path import PruningPath
+from secateur.estimators.tables import as_table
+from secateur.estimators.vectors import read_groups, read_weights
+from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import Model
+from secateur.model.saved import write_model
+from secateur.views.text import tree_text
+
+
+class BaseTree(BaseEstimator):  # type: ignore[misc]
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn's `clone` requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, counts: Any = None
+    ) -> Self:
+        """Grow the tree, find its pruning path, and choose a size.
+
+        X is an array, or a pandas, Polars or Arrow frame. `sample_weight` scales each row's loss;
+        `counts` says how many rows each row stands for; rows of one of `groups` share a fold.
+
+        Example: ``tree.fit(table.drop(columns="Status"), table["Status"])``.
+        """
+        return self._fit(self._problem(X, y, sample_weight, groups, counts))
+
+    def _response(self, y: Any, n_rows: int, exposure: Any) -> Response:
+        raise NotImplementedError
+
+    def _problem(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+    ) -> Problem:
+        params = {name: getattr(self, name) for name in self._get_param_names()}
+        options.check_options(params)
+        if y is None:
+            raise ValueError("A tree requires y to be passed, but the target y is None.")
+        source = as_table(X)
+        declared = options.categorical_places(params["categorical_features"], column_names(source))
+        schema, table = learn_schema(source, declared)
+        response = self._response(y, len(table), exposure)
+        weights, copies = read_weights(sample_weight, counts, len(table))
+        if response.exposure is not None:
+            copies *= response.exposure > 0
+            if not copies.any():
+                raise ValueError("exposure is zero in every row that has any weight.")
+        directions = options.directions_of(params["monotonic_cst"], schema)
+        groups = read_groups(groups, len(table))
+        return Problem(params, schema, table, response, weights, copies, groups, directions)
+
+    def _fit(self, problem: Problem) -> Self:
+        params, folds = problem.params, None
+        if isinstance(params["alpha"], str):
+            folds = problem.folds(
+                params["cv"], problem.counts, problem.groups, params["random_state"]
+            )
+        n_trees = 1 + (folds.n_folds if folds else 0)
+        with Workers(options.thread_count(self.n_jobs), problem.table.size, n_trees) as workers:
+            model = fit_model(problem, problem.sort(workers), problem.counts, folds, workers)
+        return self._adopt(model)
+
+    def _adopt(self, model: Model) -> Self:
+        self._fitted = model
+        self._router = Router(model.tree, model.is_split)
+        self._encoder = Encoder(model.schema, model.used_columns, type(self).__name__)
+        self.alpha_, self.n_leaves_ = model.alpha, model.n_leaves
+        self.path_ = PruningPath.of_model(model)
+        self.n_features_in_ = len(model.schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if model.schema.is_named:
+            self.feature_names_in_ = np.array(model.schema.names, object)
+        if model.outcome.classes is not None:
+            self.classes_ = model.outcome.classes
+        return self
+
+    @property
+    def _model(self) -> Model:
+        if "_fitted" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    def apply(self, X: Any) -> Ints:
+        """The number of each row's leaf, as `to_text` shows it.
+
+        Example: ``tree.apply(X)[:3]`` might be ``array([4, 4, 7])``.
+        """
+        self._model  # noqa: B018
+        table = self._encoder.encode(as_table(X))
+        return self._router.leaves(table, options.thread_count(self.n_jobs))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class of least expected cost, or its leaf's number.
+
+        The columns of a frame are found by name. Example: ``tree.predict(new_applicants)``.
+        """
+        return self._model.predictions.take(self.apply(X))
+
+    def prune(
+        self,
+        *,
+        alpha: float | None = None,
+        rule: str | None = None,
+        leaves: int | None = None,
+        nodes: Any = None,
+    ) -> Self:
+        """Another subtree of the grown tree, as a new fitted estimator. It needs no data.
+
+        Give one of:
+
+        - `alpha`: the smallest subtree of least cost at this price per leaf.
+        - `rule`: the choice of "paired", "1se" or "min" on the cross-validated curve.
+        - `leaves`: the subtree of least risk with at most this many, on the path or off it.
+        - `nodes`: the present tree, with these nodes made leaves.
+
+        Example: ``tree.prune(leaves=5).to_text()``.
+        """
+        model = self._model
+        if sum(way is not None for way in (alpha, rule, leaves, nodes)) != 1:
+            raise ValueError("prune needs exactly one of alpha, rule, leaves and nodes.")
+        if nodes is not None:
+            return copy.copy(self)._adopt(_without_nodes(model, nodes))
+        changes: dict[str, Any]
+        if leaves is not None:
+            options.check_option("max_leaves", leaves, shown_as="leaves")
+            changes = {"alpha": 0.0, "max_leaves": leaves}
+        elif rule is not None:
+            options.check_option("rule", rule)
+            curve = model.path.curve
+            if curve is None:
+                raise ValueError("prune(rule=...) needs cross-validation. Fit with alpha='cv'.")
+            limit = int(model.path.n_leaves[curve.first_allowed]) if curve.first_allowed else None
+            changes = {"alpha": "cv", "rule": rule, "max_leaves": limit}
+        elif options.is_amount(alpha):
+            changes = {"alpha": alpha, "max_leaves": None}
+        else:
+            raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
+        other: Self = copy.copy(self).set_params(**changes)
+        return other._adopt(pruned(model, changes["alpha"], other.rule, other.max_leaves))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the fall in the criterion, over the pruned tree's splits."""
+        return self.importances()
+
+    def importances(self, *, surrogates: bool = False) -> Floats:
+        """As `feature_importances_`; with `surrogates`, columns also earn credit for standing in.
+
+        Example: ``dict(zip(tree.feature_names_in_, tree.importances(surrogates=True)))``.
+        """
+        return self._model.importances(surrogates)
+
+    def to_text(self, *, max_depth: int | None = None) -> str:
+        """The tree with exact cuts, counts, and where blanks and new levels go.
+
+        Example: ``print(tree.to_text())``.
+        """
+        options.check_option("max_depth", max_depth)
+        return tree_text(self._model, max_depth)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, with its whole path, as JSON that `secateur.load` opens.
+
+        Example: ``tree.save("tree.json")``.
+        """
+        kind = next(cls for cls in type(self).__mro__ if BaseTree in cls.__bases__)
+        params = {name: getattr(self, name) for name in kind._get_param_names()}  # type: ignore[attr-defined]
+        write_model(path, self._model, kind.__name__, params_to_json(params), __version__)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+
+def _without_nodes(model: Model, nodes: Any) -> Model:
+    listed = list(nodes) if np.ndim(nodes) or isinstance(nodes, set) else [nodes]
+    for node in listed:
+        if not options.is_whole(node, 0) or node not in model.nodes:
+            raise ValueError(f"nodes names {node!r}, which is not in the tree. See to_text().")
+    return model.with_splits(without_branches(model.tree, model.is_split, np.array(listed, int)))

@@ -1,0 +1,97 @@
+"""Comparing trees that are known only by their size and risk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.pruning import find_path
+from secateur.estimators.options import is_amount
+from secateur.model.arrays import Floats, Ints
+from secateur.model.path import TIE
+from secateur.views.grid import grid_text
+from secateur.views.phrases import figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` found. Candidates are named by their position in the list."""
+
+    n_leaves: Ints
+    risks: Floats
+    envelope: list[int]  # the candidates that are best for some alpha, by rising alpha
+    crossovers: list[float]  # the alphas at which each of those gives way to the next
+    alpha: float | None
+    costs: Floats | None
+    winners: list[int]  # all of least cost at `alpha`, fewest leaves first
+
+    @property
+    def is_tie(self) -> bool:
+        return len(self.winners) > 1
+
+    def __repr__(self) -> str:
+        starts = [0.0, *self.crossovers]
+        ends = [f"to {figure(alpha, 6)}" for alpha in self.crossovers] + ["and above"]
+        ranges = {
+            place: f"{figure(start, 6)} {end}"
+            for place, start, end in zip(self.envelope, starts, ends, strict=True)
+        }
+        cost_heading = "" if self.alpha is None else f"cost at {figure(self.alpha, 6)}"
+        rows = [["leaves", "risk", cost_heading, "best for alpha", ""]]
+        for place, (n_leaves, risk) in enumerate(zip(self.n_leaves, self.risks, strict=True)):
+            cost = "" if self.costs is None else figure(self.costs[place], 6)
+            mark = ("← tie" if self.is_tie else "← least") * (place in self.winners)
+            rows.append([str(n_leaves), figure(risk, 6), cost, ranges.get(place, "none"), mark])
+        return grid_text(rows, left_aligned=(3, 4))
+
+
+def compare(candidates: Iterable[tuple[int, float]], alpha: float | None = None) -> Comparison:
+    """The costs of (leaves, risk) candidates at `alpha`, and the alphas at which the best changes.
+
+    >>> result = compare([(6, 18), (4, 22), (2, 29)], alpha=2.5)
+    >>> result.costs.tolist(), result.winners, result.crossovers
+    ([33.0, 32.0, 34.0], [1], [2.0, 3.5])
+    """
+    pairs = [_checked(candidate) for candidate in candidates]
+    if not pairs:
+        raise ValueError("compare needs at least one (leaves, risk) candidate.")
+    if not (alpha is None or (is_amount(alpha) and alpha < math.inf)):
+        raise ValueError(f"alpha must be a finite number of 0 or more, not {alpha!r}.")
+    n_leaves, risks = (np.array(part) for part in zip(*pairs, strict=True))
+    by_size = np.lexsort((risks, n_leaves))
+    costs, winners = None, []
+    if alpha is not None:
+        costs = risks + float(alpha) * n_leaves
+        winners = by_size[costs[by_size] <= costs.min() + TIE * abs(costs.min())].tolist()
+    return Comparison(n_leaves, risks, *_envelope(n_leaves, risks, by_size), alpha, costs, winners)
+
+
+def _envelope(n_leaves: Ints, risks: Floats, by_size: Ints) -> tuple[list[int], list[float]]:
+    """Candidates by rising size are the subtrees of a chain, so the pruner finds their envelope.
+
+    Each link of the chain has the next link as one child, and one leaf of no risk that stands for
+    all the leaves which the next candidate adds.
+    """
+    best = by_size[np.unique(n_leaves[by_size], return_index=True)[1]]
+    links = np.arange(len(best) - 1, dtype=np.int32)
+    parent = np.concatenate([[-1], links, links]).astype(np.int32)
+    sizes = np.concatenate([np.ones(len(best), np.int64), np.diff(n_leaves[best])])
+    path = find_path(parent, np.append(risks[best], np.zeros(len(links))), leaf_sizes=sizes)
+    places = np.searchsorted(n_leaves[best], path.n_leaves + n_leaves[best[0]] - 1)
+    return best[places].tolist(), path.alphas[1:].tolist()
+
+
+def _checked(candidate: Any) -> tuple[int, float]:
+    if np.shape(candidate) == (2,) and all(isinstance(part, Real) for part in candidate):
+        n_leaves, risk = candidate
+        if 1 <= n_leaves < 2**40 and n_leaves % 1 == 0 and math.isfinite(risk):
+            return int(n_leaves), float(risk)
+    raise ValueError(
+        "A candidate must be (leaves, risk), with a whole number of leaves and a finite risk, "
+        f"not {candidate!r}."
+    )

@@ -1,0 +1,150 @@
+"""One column of the user's data, from any library, as one of three plain forms.
+
+The forms are a numeric array, a datetime64 array (wrapped in `Moments`), and `Coded`.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from secateur.model.arrays import Floats, Ints
+
+EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Distinct values, and for each row the position of its own, or -1 for a blank."""
+
+    codes: Ints
+    values: list[Any]
+    is_ordered: bool = False
+    is_declared: bool = False  # a category by its type, whatever its values look like
+
+    def spread(self, by_value: Any) -> Floats:
+        """A number for each value, as a number for each row."""
+        return np.append(np.asarray(by_value, np.float64), np.nan).take(self.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    values: NDArray[np.datetime64]  # in UTC if zoned
+    is_zoned: bool = False
+
+
+Cells: TypeAlias = NDArray[Any] | Moments | Coded
+
+
+def cells_of_series(series: nw.Series[Any], name: str) -> Cells:
+    dtype = series.dtype
+    if dtype.is_integer() and series.null_count() == 0:
+        return series.to_numpy()
+    if dtype.is_numeric():
+        numbers = (series if dtype == nw.Float64 else series.cast(nw.Float64)).to_numpy()
+        if dtype.is_integer() and (np.abs(numbers) >= EXACT_INTEGERS).any():
+            return _coded_series(series)
+        return numbers
+    if isinstance(dtype, nw.Datetime):
+        if dtype.time_zone:
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Moments(series.to_numpy(), is_zoned=bool(dtype.time_zone))
+    if dtype == nw.Date and not series.implementation.is_pandas_like():
+        return Moments(series.to_numpy())
+    if dtype.is_nested() or dtype in (nw.Duration, nw.Time, nw.Binary):
+        raise _unusable(name, dtype)
+    if dtype in (nw.String, nw.Boolean, nw.Categorical, nw.Enum):
+        return _coded_series(series)
+    return cells_of_array(np.fromiter(series.to_list(), object, len(series)), name)
+
+
+def cells_of_array(array: NDArray[Any], name: str) -> Cells:
+    kind = array.dtype.kind
+    if kind in "iuf":
+        return array
+    if kind == "M":
+        return Moments(array)
+    if kind == "c":
+        raise ValueError(f"Complex data not supported, and {name} is complex.")
+    if kind not in "bOUST":
+        raise _unusable(name, array.dtype)
+    items = (array.astype(str) if kind == "S" else array).tolist()
+    try:
+        distinct = [value for value in dict.fromkeys(items) if not _is_blank(value)]
+    except TypeError:
+        odd = next(value for value in items if value.__hash__ is None or isinstance(value, tuple))
+        raise TypeError(
+            f"Each argument must be a string, a date or a number, but {name} holds {odd!r}."
+        ) from None
+    position = {value: place for place, value in enumerate(distinct)}
+    codes = np.array([position.get(value, -1) for value in items], np.int64)
+    if distinct and all(isinstance(value, dt.date | np.datetime64) for value in distinct):
+        return _moments(distinct, codes, name)
+    return Coded(codes, [_native(value) for value in distinct])
+
+
+def as_coded(cells: NDArray[Any] | Coded) -> Coded:
+    if isinstance(cells, Coded):
+        return cells
+    values, codes = np.unique(cells, return_inverse=True)
+    n_values = len(values) - int(np.isnan(values[-1]))
+    return Coded(np.where(codes < n_values, codes, -1), values[:n_values].tolist())
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+
+
+def _coded_series(series: nw.Series[Any]) -> Coded:
+    is_declared = series.dtype in (nw.Categorical, nw.Enum)
+    is_ordered = is_declared and nw.is_ordered_categorical(series)
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        if is_ordered:
+            codes, distinct = native.cat.codes.to_numpy(), native.cat.categories
+        else:
+            codes, distinct = native.factorize()
+        return Coded(codes, [_native(value) for value in distinct], is_ordered, is_declared)
+
+    order = series.cat.get_categories().to_list() if is_ordered else None
+    if is_declared and series.implementation.is_pyarrow():
+        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
+    elif is_declared:
+        series = series.cast(nw.String)
+    values = series.drop_nulls().unique().to_list() if order is None else order
+    if not values:
+        return Coded(np.full(len(series), -1), [], is_ordered, is_declared)
+    places = series.replace_strict(values, range(len(values)), return_dtype=nw.Int64)
+    return Coded(places.fill_null(-1).to_numpy(), values, is_ordered, is_declared)
+
+
+def _moments(distinct: list[Any], codes: Ints, name: str) -> Moments:
+    zoned = [getattr(value, "tzinfo", None) is not None for value in distinct]
+    if any(zoned) != all(zoned):
+        raise ValueError(f"{name} mixes times with and without a time zone. Give all of them one.")
+    if all(zoned):
+        distinct = [value.astimezone(dt.UTC).replace(tzinfo=None) for value in distinct]
+    return Moments(np.array([*distinct, None], "datetime64[us]").take(codes), all(zoned))
+
+
+def _is_blank(value: Any) -> bool:
+    # pandas' NA is known by name, because comparing it gives neither True nor False.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _native(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _unusable(name: str, dtype: object) -> ValueError:
+    return ValueError(
+        f"{name} has the type {dtype}, which a tree cannot split. "
+        "Convert it to numbers, dates or text, or leave it out."
+    )

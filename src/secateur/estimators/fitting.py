@@ -1,0 +1,153 @@
+"""From checked inputs to a model: what `fit` does, and what resampling does many times over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.columns import SortedColumns, sort_columns
+from secateur.engine.folds import Folds, dealt_folds, given_folds
+from secateur.engine.growth import GrowthSettings
+from secateur.engine.job import Job
+from secateur.engine.pruning import least_cost_subtree
+from secateur.engine.routing import Router
+from secateur.engine.sample import Sample
+from secateur.engine.selection import choose_entry
+from secateur.engine.targets import Target
+from secateur.engine.workers import Workers
+from secateur.estimators.options import generator
+from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import Model
+from secateur.model.follow_up import FollowUp
+from secateur.model.outcome import Outcome
+from secateur.model.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What an estimator makes of y."""
+
+    outcome: Outcome
+    y: Any  # class positions, numbers, or for survival (time, event) rows
+    target: Callable[[Floats, Ints, bool], Target]  # for these weights and counts, bounded or not
+    exposure: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    params: dict[str, Any]
+    schema: Schema
+    table: Floats
+    response: Response
+    weights: Floats
+    counts: Ints  # 0 for a row that takes no part
+    groups: Ints | None
+    directions: Ints
+
+    def sort(self, workers: Workers) -> SortedColumns:
+        guard = bool(self.params["level_guard"])
+        return sort_columns(self.table, self.schema, self.directions, guard, workers)
+
+    def folds(self, cv: Any, counts: Ints, groups: Ints | None, random_state: Any) -> Folds:
+        """Folds of the rows that have a count. A splitter sees only the rows of `self.counts`."""
+        classes = self.response.outcome.classes
+        if isinstance(cv, Integral):
+            strata = None if classes is None else self.response.y
+            return dealt_folds(int(cv), counts, strata, groups, generator(random_state))
+        if not hasattr(cv, "split"):
+            return given_folds(_checked_pairs(cv, len(counts)), counts)
+        # Rows that a resample left out are hidden from the splitter, so that it divides the rest.
+        rows = np.flatnonzero((counts > 0) | (self.counts == 0))
+        X = self.table if len(rows) == len(counts) else self.table[rows]
+        y = self.response.y[rows]
+        y = y[:, 1] if y.ndim == 2 else y  # survival is stratified by its events
+        split = cv.split(X, y, None if groups is None else groups[rows])
+        pairs = [(rows[train], rows[test]) for train, test in _checked_pairs(split, len(rows))]
+        return given_folds(pairs, counts)
+
+
+def fit_model(
+    problem: Problem,
+    columns: SortedColumns,
+    counts: Ints,
+    folds: Folds | None,
+    workers: Workers,
+    *,
+    on_all_threads: bool = True,
+) -> Model:
+    """The pruned model of the rows that have a count."""
+    params, sample = problem.params, Sample.of(counts)
+    is_bounded = bool(problem.directions.any())
+    target = problem.response.target(problem.weights * (counts > 0), counts, is_bounded)
+    job = Job(columns, target, _growth_settings(params, len(columns.facts)), workers)
+    tree, path = job.grow(sample, on_all_threads=on_all_threads)
+    if folds and folds.n_folds:
+        path = job.validate(path, folds, params["max_leaves"], on_all_threads=on_all_threads)
+
+    blanks = np.zeros(len(columns.facts), np.int64)
+    for place in np.flatnonzero(columns.facts["has_blanks"]):
+        blanks[place] = counts[np.isnan(problem.table[:, place])].sum()
+    outcome, follow_up = problem.response.outcome, None
+    if outcome.task == "survival":
+        leaves = Router(tree, tree.is_split).leaves(problem.table)[sample.rows]
+        time, event = problem.response.y[sample.rows].T
+        weights = (problem.weights * counts)[sample.rows]
+        follow_up = FollowUp.of(leaves, time, weights * event, weights)
+    grown = Model(problem.schema, outcome, tree, path, blanks, tree.is_split, 0.0, follow_up)
+    return pruned(grown, params["alpha"], params["rule"], params["max_leaves"])
+
+
+def pruned(model: Model, alpha: Any, rule: str, max_leaves: int | None) -> Model:
+    """The subtree that these three parameters ask for."""
+    tree, path = model.tree, model.path
+    if isinstance(alpha, str):
+        # One row cannot be cross-validated, and its tree is the root.
+        return model.at_entry(choose_entry(path.curve, rule) if path.curve else 0)
+    n_grown = (len(tree.nodes) + 1) // 2
+    limit = n_grown if max_leaves is None else min(int(max_leaves), n_grown)
+    if alpha is None and limit == n_grown:
+        return replace(model, is_split=tree.is_split, alpha=0.0)
+    scaled = path.in_path_units(float(alpha or 0))
+    subtree = model.with_splits(least_cost_subtree(tree, path, limit, scaled))
+    is_optimal = subtree.entry == path.entry_at(scaled)
+    return replace(subtree, alpha=float(alpha or 0)) if is_optimal else subtree
+
+
+def _growth_settings(params: dict[str, Any], n_columns: int) -> GrowthSettings:
+    def size(value: Any) -> int | float:
+        return int(value) if isinstance(value, Integral) else float(value)
+
+    return GrowthSettings(
+        max_depth=params["max_depth"],
+        min_samples_split=size(params["min_samples_split"]),
+        min_samples_leaf=size(params["min_samples_leaf"]),
+        min_impurity_decrease=params["min_impurity_decrease"],
+        uses_surrogates=params["missing"] == "surrogate",
+        runner_ups=min(int(params["runner_ups"]), n_columns - 1),
+    )
+
+
+def _checked_pairs(pairs: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
+    checked = []
+    for number, pair in enumerate(pairs):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"Fold {number} of cv is not a pair of (train, test) positions.")
+        train, test = (_checked_rows(rows, n_rows, number) for rows in pair)
+        checked.append((train, test))
+    if not checked:
+        raise ValueError("cv gave no folds. If it is a generator, it is used up: make it a list.")
+    return checked
+
+
+def _checked_rows(positions: Any, n_rows: int, number: int) -> Ints:
+    rows = np.asarray(positions)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        return np.flatnonzero(rows)
+    is_positions = rows.ndim == 1 and (rows.size == 0 or rows.dtype.kind in "iu")
+    if not is_positions or (rows.size and not 0 <= rows.min() <= rows.max() < n_rows):
+        raise ValueError(f"Fold {number} of cv must hold row positions from 0 to {n_rows - 1}.")
+    return rows.astype(np.int32)

@@ -1,0 +1,102 @@
+"""The pruning path as users see it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from secateur.engine.selection import RULES, choose_entry
+from secateur.estimators.options import check_choice
+from secateur.estimators.steps import Steps
+from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import Model
+from secateur.model.path import PathArrays
+from secateur.views.frames import as_frame
+from secateur.views.path_table import path_columns, path_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PruningPath:
+    """Every subtree that is best for some alpha, in arrays by rising alpha.
+
+    Entry k is the smallest optimal subtree for ``alphas[k] <= alpha < alphas[k + 1]``. Alphas and
+    risks are means per unit of weight. Example: ``print(tree.path_)``.
+    """
+
+    _arrays: PathArrays
+    _parent: Ints
+    _node_risks: Floats
+    _weight: float
+    _risk_name: str = "risk"
+    _names: Sequence[str] | None = None
+    _chosen: int | None = None
+
+    @classmethod
+    def of_model(cls, model: Model) -> PruningPath:
+        tree, name = model.tree, model.outcome.risk_name
+        return cls(model.path, tree.parent, tree.risk, tree.weight[0], name, None, model.entry)
+
+    @property
+    def alphas(self) -> Floats:
+        """The price per leaf from which each entry is best."""
+        return self._in_user_units(self._arrays.alphas)
+
+    @property
+    def n_leaves(self) -> Ints:
+        return self._arrays.n_leaves.copy()
+
+    @property
+    def risks(self) -> Floats:
+        """The training loss of each entry."""
+        return self._in_user_units(self._arrays.risks)
+
+    @property
+    def cv_loss(self) -> Floats | None:
+        """The held-out loss of each entry, or None if there was no cross-validation."""
+        return self._arrays.curve and self._in_user_units(self._arrays.curve.loss)
+
+    @property
+    def cv_se(self) -> Floats | None:
+        """The standard error of `cv_loss`."""
+        return self._arrays.curve and self._in_user_units(self._arrays.curve.se)
+
+    def __len__(self) -> int:
+        return len(self._arrays.alphas)
+
+    def __repr__(self) -> str:
+        return path_text(self._arrays, self._weight, self._marks())
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The path as a "pandas", "polars" or "pyarrow" frame, with the summed scale and cp too.
+
+        Example: ``tree.path_.to_frame().query("n_leaves <= 10")``.
+        """
+        return as_frame(path_columns(self._arrays, self._weight), backend)
+
+    def steps(self, scale: str = "mean") -> Steps:
+        """The arithmetic of each step from one entry to the next, on the "mean" or "sum" scale.
+
+        Example: ``print(path.steps())``, or ``path.steps()[0].links[0].g``.
+        """
+        check_choice("scale", scale, ("mean", "sum"))
+        factor = self._weight if scale == "sum" else 1.0
+        return Steps(self._arrays, self._parent, self._node_risks, factor, self._names)
+
+    def _choices(self) -> dict[str, int]:
+        curve = self._arrays.curve
+        return {rule: choose_entry(curve, rule) for rule in RULES} if curve else {}
+
+    def _marks(self) -> dict[int, str]:
+        rules: dict[int, list[str]] = {}
+        for rule, entry in self._choices().items():
+            rules.setdefault(entry, []).append(rule)
+        marks = {entry: ", ".join(names) for entry, names in rules.items()}
+        if self._chosen is not None:
+            by_rule = marks.get(self._chosen)
+            marks[self._chosen] = f"chosen ({by_rule})" if by_rule else "chosen"
+        return marks
+
+    def _in_user_units(self, losses: Floats) -> Floats:
+        converted: Floats = self._arrays.in_user_units(losses)
+        return converted

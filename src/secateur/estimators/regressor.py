@@ -1,0 +1,134 @@
+"""The regression tree."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from secateur.engine.losses import MeanLoss
+from secateur.engine.losses.gamma import Gamma
+from secateur.engine.losses.poisson import Poisson
+from secateur.engine.losses.squared_error import SquaredError
+from secateur.engine.targets.numbers import MeanTarget, QuantileTarget, RateTarget
+from secateur.estimators.base import BaseTree
+from secateur.estimators.docstrings import with_shared_parameters
+from secateur.estimators.fitting import Response
+from secateur.estimators.options import check_choice
+from secateur.estimators.vectors import name_of, read_numbers, refuse_rows
+from secateur.model.arrays import Floats
+from secateur.model.outcome import Outcome
+
+_MEAN_LOSSES: dict[str, tuple[MeanLoss, str]] = {
+    "squared_error": (SquaredError(), "mean squared error"),
+    "gamma": (Gamma(), "half gamma deviance"),
+}
+CRITERIA = (*_MEAN_LOSSES, "absolute_error", "quantile", "poisson")
+
+
+@with_shared_parameters
+class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
+    """A regression tree, pruned exactly and sized by cross-validation.
+
+    Parameters
+    ----------
+    criterion : "squared_error", "absolute_error", "quantile", "poisson", "gamma", or a loss
+        What splits, pruning and validation all minimise. A loss of your own is a NamedTuple with
+        a ``deviance(y, mean)`` method.
+    quantile : float
+        The level for "quantile".
+    shrink : float
+        For "poisson", the coefficient of variation of the prior that keeps rates off zero. It is
+        worth ``1 / shrink ** 2`` events at the overall rate; 0 is no prior.
+    {shared}
+
+    Examples
+    --------
+    >>> tree = TreeRegressor(alpha=1).fit([[1], [2], [3], [4]], [10, 11, 30, 31])
+    >>> tree.predict([[1.5], [9]]).tolist()
+    [10.5, 30.5]
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: Any = "squared_error",
+        quantile: float = 0.5,
+        shrink: float = 1.0,
+        alpha: float | str | None = "cv",
+        cv: Any = 10,
+        rule: str = "paired",
+        max_leaves: int | None = None,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_impurity_decrease: float = 0.0,
+        categorical_features: Any = "from_dtype",
+        level_guard: bool = True,
+        missing: str = "learn",
+        runner_ups: int = 0,
+        monotonic_cst: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """As for any tree. With ``criterion="poisson"``, y counts the events in each row's
+        `exposure`, and `predict` gives the rate per unit of exposure.
+
+        Example: ``TreeRegressor(criterion="poisson").fit(X, claims, exposure=years)``.
+        """
+        return self._fit(self._problem(X, y, sample_weight, groups, counts, exposure))
+
+    def _response(self, y: Any, n_rows: int, exposure: Any) -> Response:
+        criterion, name = self.criterion, name_of(y)
+        is_own = isinstance(criterion, tuple) and hasattr(criterion, "deviance")
+        if not is_own:
+            check_choice("criterion", criterion, CRITERIA)
+        values = read_numbers(y, "The target y", n_rows)
+        if criterion == "poisson":
+            return self._rate_response(name, values, exposure)
+        if exposure is not None:
+            raise ValueError("exposure needs criterion='poisson'. Else use sample_weight.")
+        if criterion in ("absolute_error", "quantile"):
+            level, factor, names = 0.5, 2.0, ("median", "mean absolute error")
+            if criterion == "quantile":
+                level, factor = self.quantile, 1.0
+                names = (f"{level:g} quantile", "pinball loss")
+            return Response(
+                Outcome("regression", name, *names),
+                values,
+                lambda weights, *_: QuantileTarget(level, values, weights, factor),
+            )
+        loss, risk_name = (criterion, "deviance") if is_own else _MEAN_LOSSES[criterion]
+        outcome = Outcome("regression", name, "mean", risk_name)
+        return Response(outcome, values, lambda weights, *_: MeanTarget(loss, values, weights))
+
+    def _rate_response(self, name: str, events: Floats, exposure: Any) -> Response:
+        Poisson().check_target(events)
+        amounts, shrink = np.ones(len(events)), float(self.shrink)
+        if exposure is not None:
+            amounts = read_numbers(exposure, "exposure", len(events), non_negative=True)
+            refuse_rows((amounts == 0) & (events > 0), "exposure is 0 although there are events")
+        return Response(
+            Outcome("rate", name, "rate", "half Poisson deviance"),
+            events,
+            lambda weights, *_: RateTarget(Poisson(), events, amounts, weights, shrink),
+            amounts,
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.criterion in ("poisson", "gamma")
+        return tags

@@ -1,0 +1,82 @@
+"""The user's X, whether array or frame, as named columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from secateur.estimators.cells import Cells, cells_of_array, cells_of_series
+from secateur.support.messages import some_of
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    shape: tuple[int, int]
+    names: list[str] | None
+    cells: Callable[[int], Cells]
+    numbers: NDArray[Any] | None = None  # the whole of it, if it is a numeric matrix
+
+
+def as_table(X: Any) -> Table:
+    if isinstance(X, np.ndarray):
+        return _array_table(X)
+    if issparse(X):
+        raise ValueError("X is sparse, and a tree here needs dense columns. Pass X.toarray().")
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        raise _repeated_names(getattr(X, "column_names", None) or X.columns) from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        return _frame_table(frame)
+    return _array_table(as_array(X))
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        return np.asarray(values, dtype=object)  # or NumPy would turn numbers and NaN into text
+    return array
+
+
+def _array_table(array: NDArray[Any]) -> Table:
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(array), None, array.data)  # type: ignore[call-overload]
+    array = np.asarray(array)
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
+            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row."
+        )
+    return Table(
+        array.shape,
+        None,
+        lambda place: cells_of_array(array[:, place], f"Column {place} of X"),
+        array if array.dtype.kind in "iuf" else None,
+    )
+
+
+def _frame_table(frame: nw.DataFrame[Any]) -> Table:
+    labels = frame.columns
+    names = [str(label) for label in labels]
+    if len(set(names)) < len(names):
+        raise _repeated_names(names)
+    is_numbered = labels == list(range(len(labels)))  # as pandas does when given no names
+    return Table(
+        frame.shape,
+        None if is_numbered else names,
+        lambda place: cells_of_series(frame.get_column(labels[place]), f"Column {names[place]!r}"),
+    )
+
+
+def _repeated_names(names: Any) -> ValueError:
+    repeated = [name for name, times in Counter(map(str, names)).items() if times > 1]
+    return ValueError(f"X has duplicate column names: {some_of(repeated)}. Rename or drop them.")

@@ -1,0 +1,1 @@
+"""What a fitted tree is: plain frozen data that needs neither Numba nor scikit-learn."""

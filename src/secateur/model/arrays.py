@@ -1,0 +1,11 @@
+"""Names for the array types that pass between layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Records: TypeAlias = NDArray[Any]  # a structured dtype, named where the array is declared

@@ -1,0 +1,187 @@
+"""What it takes to reach each node. Every view and every export is written from this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from secateur.model.arrays import Bools, Floats
+from secateur.model.fitted import Model
+from secateur.model.schema import Column
+from secateur.model.tree import BY_BLANK, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
+
+
+@dataclass(frozen=True)
+class Range:
+    """The numbers with ``low < x <= high``, where None is no bound; and perhaps blanks."""
+
+    column: Column
+    low: float | None = None
+    high: float | None = None
+    has_values: bool = True
+    has_blank: bool = False
+
+    def __and__(self, other: Any) -> Range:
+        low = max((bound for bound in (self.low, other.low) if bound is not None), default=None)
+        high = min((bound for bound in (self.high, other.high) if bound is not None), default=None)
+        is_empty = low is not None and high is not None and low >= high
+        has_values = self.has_values and other.has_values and not is_empty
+        return Range(self.column, low, high, has_values, self.has_blank and other.has_blank)
+
+    def holds(self, values: Floats) -> Bools:
+        inside = ~np.isnan(values) & self.has_values
+        if self.low is not None:
+            inside &= values > self.low
+        if self.high is not None:
+            inside &= values <= self.high
+        return inside | (np.isnan(values) & self.has_blank)
+
+
+@dataclass(frozen=True)
+class LevelSet:
+    """The levels at these positions, or if negated all others, new ones too; and perhaps blanks."""
+
+    column: Column
+    levels: frozenset[int]
+    is_negated: bool = False
+    has_blank: bool = False
+
+    def __and__(self, other: Any) -> LevelSet:
+        has_blank = self.has_blank and other.has_blank
+        if self.is_negated and other.is_negated:
+            return LevelSet(self.column, self.levels | other.levels, True, has_blank)
+        listed, rest = (other, self) if self.is_negated else (self, other)
+        levels = listed.levels - rest.levels if rest.is_negated else listed.levels & rest.levels
+        return LevelSet(self.column, levels, False, has_blank)
+
+    def holds(self, values: Floats) -> Bools:
+        inside = np.isin(values, list(self.levels)) != self.is_negated
+        return np.where(np.isnan(values), self.has_blank, inside)
+
+
+Condition = Range | LevelSet
+
+
+@dataclass(frozen=True)
+class Test:
+    """A row passes if it meets the condition; or, if it is `undecided`, passes `otherwise`."""
+
+    __test__ = False  # not one of pytest's
+
+    condition: Condition
+    undecided: Condition | None = None
+    otherwise: Test | None = None  # by the next surrogate
+
+    def chain(self) -> list[Test]:
+        return [self, *(self.otherwise.chain() if self.otherwise else ())]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A node of the pruned tree, and how rows come to it."""
+
+    node: int
+    depth: int
+    is_leaf: bool
+    is_last: bool  # the second of its two siblings
+    test: Test | None  # from its parent; None at the root
+    rule: tuple[Clause, ...]  # from the root
+
+    @property
+    def label(self) -> Condition | None:
+        """The test's own condition, less any levels and blanks that cannot have come this far."""
+        if self.test is None:
+            return None
+        own = self.test.condition
+        for clause in self.rule:
+            if clause.condition.column is own.column and not clause.fallbacks:
+                narrowed = own & clause.condition
+                is_range = isinstance(own, Range)
+                return replace(own, has_blank=narrowed.has_blank) if is_range else narrowed
+        return own
+
+
+@dataclass(frozen=True)
+class Clause:
+    """Part of a rule: the condition is met; or else the row is `undecided` and passes them all."""
+
+    condition: Condition
+    undecided: Condition | None = None
+    fallbacks: tuple[Test, ...] = ()
+
+    @classmethod
+    def of(cls, test: Test) -> Clause:
+        return cls(test.condition, test.undecided, (test.otherwise,) if test.otherwise else ())
+
+
+def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
+    """The nodes of the pruned tree, in preorder."""
+    stack = [Branch(0, 0, not model.is_split[0], True, None, ())]
+    while stack:
+        branch = stack.pop()
+        yield branch
+        if branch.is_leaf or branch.depth == max_depth:
+            continue
+        for side in (RIGHT, LEFT):
+            child = int(model.tree.nodes["left"][branch.node]) + side
+            test = test_of(model, branch.node, side)
+            is_leaf, rule = not model.is_split[child], _extended(branch.rule, test)
+            stack.append(Branch(child, branch.depth + 1, is_leaf, side == RIGHT, test, rule))
+
+
+def test_of(model: Model, node: int, side: int) -> Test:
+    """What sends a row from a split node to one side."""
+    record = model.tree.nodes[node]
+    last = int(record["split"]) + int(record["n_surrogates"])
+    test = Test(condition_of(model, last, side, takes_rest=side == record["heavier_side"]))
+    for split in range(last - 1, record["split"] - 1, -1):
+        test = Test(condition_of(model, split, side), condition_of(model, split, UNDECIDED), test)
+    return test
+
+
+def condition_of(model: Model, split: int, side: int, takes_rest: bool = False) -> Condition:
+    """The values that a split gives this side; with `takes_rest`, and those it cannot place."""
+    record = model.tree.splits[split]
+    column = model.schema.columns[record["column"]]
+    sides = {side, UNDECIDED} if takes_rest else {side}
+    has_blank, cut = int(record["blank_side"]) in sides, float(record["cut"])
+    if record["test"] == BY_BLANK:
+        if column.has_levels:
+            return LevelSet(column, frozenset(), side == LEFT, has_blank)
+        return Range(column, has_values=side == LEFT, has_blank=has_blank)
+    if record["test"] == BY_SUBSET:
+        entries = model.tree.levels[record["levels_start"] : record["levels_stop"]]
+        levels, level_sides = entries >> 1, entries & 1
+    elif record["test"] == BY_ORDER:
+        levels = np.arange(len(column.levels))
+        level_sides = (levels > cut) ^ record["low_side"]
+    elif side == UNDECIDED:
+        return Range(column, has_values=False, has_blank=has_blank)
+    else:
+        cut = cut if column.kind == "number" else float(np.floor(cut))  # times are whole numbers
+        bounds = (None, cut) if side == record["low_side"] else (cut, None)
+        return Range(column, *bounds, has_blank=has_blank)
+    is_negated = UNDECIDED in sides
+    listed = levels[(level_sides == side) != is_negated]
+    return LevelSet(column, frozenset(listed.tolist()), is_negated, has_blank)
+
+
+def _extended(rule: tuple[Clause, ...], test: Test) -> tuple[Clause, ...]:
+    """The rule with one more test, merged into an earlier clause on its column if that is exact."""
+    new = Clause.of(test)
+    for place, old in enumerate(rule):
+        if old.condition.column is new.condition.column and (merged := _merged(old, new)):
+            return (*rule[:place], merged, *rule[place + 1 :])
+    return (*rule, new)
+
+
+def _merged(old: Clause, new: Clause) -> Clause | None:
+    both = old.condition & new.condition
+    if not old.fallbacks and not new.fallbacks:
+        return Clause(both)
+    if old.undecided == new.undecided:
+        return replace(old, condition=both, fallbacks=old.fallbacks + new.fallbacks)
+    return None

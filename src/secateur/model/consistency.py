@@ -1,0 +1,128 @@
+"""Checks that a model from a file is one that `fit` could have made.
+
+Kernels check no bounds, so every index that they will follow is checked here first.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from secateur.model.arrays import Ints, Records
+from secateur.model.fitted import Model
+from secateur.model.schema import Schema, level_text
+from secateur.model.tree import BY_BLANK, BY_CUT, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
+
+
+def check_tree(nodes: Records, splits: Records, levels: Ints, schema: Schema) -> Ints:
+    """Gives each node's parent."""
+    _check_schema(schema)
+    inner = np.flatnonzero(nodes["left"])
+    left = nodes["left"][inner]
+    _require(
+        len(nodes) % 2 and np.array_equal(np.sort(left), np.arange(1, len(nodes), 2)),
+        "its nodes do not each have one parent",
+    )
+    _require(left > inner, "its nodes form a cycle")
+    split_nodes = nodes[inner]
+    first = split_nodes["split"].astype(np.int64) - split_nodes["n_runner_ups"]
+    last = split_nodes["split"].astype(np.int64) + split_nodes["n_surrogates"]
+    _require((nodes["n_runner_ups"] >= 0) & (nodes["n_surrogates"] >= 0), "a count is negative")
+    _require((first >= 0) & (last < len(splits)), "a node's split is out of range")
+    _require((last - first + 1).sum() == len(splits), "nodes share their splits")
+    _require(np.isin(nodes["heavier_side"], (LEFT, RIGHT)), "a node's side is unknown")
+    _check_splits(splits, levels, schema)
+    parent = np.full(len(nodes), -1, np.int32)
+    parent[left] = parent[left + 1] = inner
+    return parent
+
+
+def _check_schema(schema: Schema) -> None:
+    _require(0 < len(set(schema.names)) == len(schema.names), "its columns lack distinct names")
+    for column in schema.columns:
+        n_distinct = len({level_text(level) for level in column.levels})
+        _require(n_distinct == len(column.levels) * column.has_levels, "a level is out of place")
+
+
+def _check_splits(splits: Records, levels: Ints, schema: Schema) -> None:
+    column, test = splits["column"], splits["test"]
+    _require((column >= 0) & (column < len(schema.columns)), "a split's column is out of range")
+    kinds = np.array([c.kind for c in schema.columns])[column]
+    usual = np.select([kinds == "category", kinds == "ordered"], [BY_SUBSET, BY_ORDER], BY_CUT)
+    _require((test == usual) | (test == BY_BLANK), "a split does not suit its column")
+    _require(np.isin(splits["low_side"], (LEFT, RIGHT)), "a split's side is unknown")
+    _require(np.isin(splits["blank_side"], (LEFT, RIGHT, UNDECIDED)), "a split's side is unknown")
+    sizes = splits["levels_stop"] - splits["levels_start"]
+    _require(
+        np.array_equal(splits["levels_stop"], sizes.cumsum()) and sizes.sum() == len(levels),
+        "a split's levels are out of range",
+    )
+    _require(np.where(test == BY_SUBSET, sizes > 0, sizes == 0), "a split lacks its levels")
+    _require(sizes <= len(levels), "a split's levels are out of range")
+    owner = np.repeat(np.arange(len(splits)), sizes)
+    n_levels = np.array([len(c.levels) for c in schema.columns])[column[owner]]
+    _require((levels >= 0) & (levels >> 1 < n_levels), "a level is out of range")
+    _require((np.diff(levels >> 1) > 0) | (np.diff(owner) > 0), "levels are out of order")
+
+
+def check_model(model: Model, n_kept: int) -> None:
+    tree, is_split = model.tree, model.is_split
+    by_node = (tree.count, tree.weight, tree.risk, model.path.collapse_entry)
+    _require(all(len(part) == len(tree.nodes) for part in by_node), "its arrays differ in length")
+    _require((tree.count > 0) & (tree.weight > 0), "a node is empty")
+    _require(len(model.blanks) == len(model.schema.columns), "its arrays differ in length")
+    _require(is_split.sum() == n_kept and (is_split <= tree.is_split).all(), "a kept split is none")
+    _require(is_split[1:] <= is_split[tree.parent[1:]], "a kept split is under a leaf")
+    _check_path(model)
+    _check_outcome(model)
+
+
+def _check_path(model: Model) -> None:
+    tree, path = model.tree, model.path
+    n_entries, entry = len(path.alphas), path.collapse_entry
+    by_entry = [path.n_leaves, path.risks]
+    if path.curve:
+        by_entry += [path.curve.loss, path.curve.se, path.curve.paired_se]
+        _require(0 <= path.curve.first_allowed < n_entries, "its curve is out of range")
+    _require(all(len(part) == n_entries for part in by_entry), "its path's arrays differ in length")
+    _require(not path.curve or min(part.min() for part in by_entry[2:]) >= 0, "a loss is negative")
+    _require(n_entries and path.alphas[0] == 0, "its path does not start at 0")
+    _require(path.alphas[1:] > path.alphas[:-1], "its alphas do not rise")
+    _require((entry >= 0) & (entry < n_entries) & (tree.is_split | (entry == 0)), "a bad entry")
+    _require(entry[1:] <= entry[tree.parent[1:]], "a node outlasts its parent")
+    _require(np.diff(entry[tree.parent[1::2]]) <= 0, "its nodes are out of order")
+    n_leaves = 1 + len(entry) - np.bincount(entry, minlength=n_entries).cumsum()
+    _require(np.array_equal(n_leaves, path.n_leaves), "its path's sizes are not its tree's")
+    _require(np.diff(n_leaves) < 0, "its path repeats a tree")
+
+
+def _check_outcome(model: Model) -> None:
+    outcome, tree, follow_up = model.outcome, model.tree, model.follow_up
+    n_classes = 0 if outcome.classes is None else len(outcome.classes)
+    widths = {"classification": (n_classes, n_classes), "regression": (1, 0)}
+    _require(bool(n_classes) == (outcome.task == "classification"), "its classes are out of place")
+    _require(
+        (tree.value.shape[1], tree.totals.shape[1]) == widths.get(outcome.task, (1, 2)),
+        "its values do not suit its task",
+    )
+    if n_classes:
+        _require((tree.value >= 0) & (tree.value <= 1), "a probability is out of range")
+    if outcome.costs is not None:
+        _require(outcome.costs.shape == (n_classes, n_classes), "its costs do not suit its classes")
+    if outcome.operating_point:
+        is_valid = n_classes == 2 and outcome.operating_point.positive in (0, 1)
+        _require(is_valid, "its threshold does not suit its classes")
+    _require((follow_up is not None) == (outcome.task == "survival"), "its times are out of place")
+    if follow_up:
+        lengths = {len(part) for part in vars(follow_up).values()}
+        _require(len(lengths) == 1, "its survival arrays differ in length")
+        leaves = np.flatnonzero(~tree.is_split)
+        _require(np.array_equal(np.unique(follow_up.leaves), leaves), "a leaf lacks its times")
+        is_valid = (follow_up.exits > 0) & (follow_up.events >= 0)
+        _require(is_valid & (follow_up.events <= follow_up.exits), "its events are out of range")
+
+
+def _require(holds: Any, problem: str) -> None:
+    if not np.all(holds):
+        raise ValueError(problem)

@@ -1,0 +1,101 @@
+"""A fitted model: the grown tree, its path, and the subtree that is in use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from secateur.model.arrays import Bools, Floats, Ints
+from secateur.model.follow_up import FollowUp, SurvivalCurve
+from secateur.model.outcome import Outcome
+from secateur.model.path import PathArrays
+from secateur.model.schema import Schema
+from secateur.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    outcome: Outcome
+    tree: Tree
+    path: PathArrays
+    blanks: Ints  # per column, in the training rows
+    is_split: Bools  # the splits that pruning kept
+    alpha: float  # in the user's units; NaN if no alpha gives this subtree
+    follow_up: FollowUp | None = None
+
+    def at_entry(self, entry: int) -> Model:
+        alpha = float(self.path.in_user_units(self.path.alphas[entry]))
+        return replace(self, is_split=self.path.collapse_entry > entry, alpha=alpha)
+
+    def with_splits(self, is_split: Bools) -> Model:
+        subtree = replace(self, is_split=is_split, alpha=np.nan)
+        return subtree if subtree.entry is None else self.at_entry(subtree.entry)
+
+    @cached_property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.is_split)) + 1
+
+    @cached_property
+    def entry(self) -> int | None:
+        """Which entry of the path the subtree is, if any."""
+        entry = int(np.argmax(self.path.n_leaves <= self.n_leaves))
+        return entry if np.array_equal(self.path.collapse_entry > entry, self.is_split) else None
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """The nodes of the subtree, rising."""
+        return np.flatnonzero(np.append(True, self.is_split[self.tree.parent[1:]]))
+
+    @cached_property
+    def leaves(self) -> Ints:
+        return self.nodes[~self.is_split[self.nodes]]
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """What `predict` gives for each node, up to the subtree's last."""
+        value = self.tree.value[: self.nodes[-1] + 1]
+        classes = self.outcome.classes
+        return value[:, 0].copy() if classes is None else classes[self.outcome.decide(value)]
+
+    @cached_property
+    def value_range(self) -> tuple[float, float]:
+        """The least and greatest value of any node of the subtree."""
+        values = self.tree.value[self.nodes]
+        return float(values.min()), float(values.max())
+
+    @cached_property
+    def used_columns(self) -> list[int]:
+        """The columns that routing can read: those of the splits, and of their surrogates."""
+        return sorted(set(self.tree.splits["column"][self._routing_splits()[0]].tolist()))
+
+    @cached_property
+    def curves(self) -> dict[int, SurvivalCurve]:
+        """The Kaplan-Meier curve of each leaf of a survival tree."""
+        if self.follow_up is None:
+            return {}
+        owner = np.arange(len(self.is_split))
+        is_inside = np.append(False, ~self.is_split[self.tree.parent[1:]])
+        owner[is_inside] = self.tree.parent[is_inside]
+        while not np.array_equal(owner, owner[owner]):
+            owner = owner[owner]
+        return self.follow_up.curves(owner)
+
+    def importances(self, with_surrogates: bool) -> Floats:
+        """Each column's share of the gain. A surrogate earns its adjusted agreement's part."""
+        places, primaries = self._routing_splits()
+        splits = self.tree.splits
+        share = np.where(places == primaries, 1.0, splits["gain"][places] * with_surrogates)
+        credit = share * splits["gain"][primaries]
+        gains = np.bincount(splits["column"][places], credit, len(self.schema.columns))
+        return np.asarray(gains / (gains.sum() or 1.0))
+
+    def _routing_splits(self) -> tuple[Ints, Ints]:
+        """The place of every split and surrogate in use, and of its node's own split."""
+        inner = self.tree.nodes[self.is_split]
+        sizes = 1 + inner["n_surrogates"].astype(np.intp)
+        primaries = np.repeat(inner["split"], sizes)
+        ranks = np.arange(len(primaries)) - np.repeat(sizes.cumsum() - sizes, sizes)
+        return primaries + ranks, primaries

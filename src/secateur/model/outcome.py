@@ -1,0 +1,48 @@
+"""What a tree predicts, and how probabilities become a decision."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secateur.model.arrays import Floats, Ints
+from secateur.model.path import TIE
+
+Task: TypeAlias = Literal["classification", "regression", "rate", "survival"]
+
+
+@dataclass(frozen=True, eq=False)
+class OperatingPoint:
+    """Flag a row as the class at position `positive` when its probability is at least this."""
+
+    positive: int
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    task: Task
+    name: str  # of the target
+    statistic: str  # what a leaf's value is: "mean", "median", "rate" and so on
+    risk_name: str  # the loss that pruning trades against size
+    classes: NDArray[Any] | None = None
+    costs: Floats | None = None  # by true and then predicted class
+    operating_point: OperatingPoint | None = None
+
+    def decide(self, probabilities: Floats) -> Ints:
+        """The position of the class that is predicted for each row of probabilities."""
+        point = self.operating_point
+        if point is None:
+            return cheapest_classes(probabilities, self.costs)
+        is_flagged = probabilities[:, point.positive] >= point.threshold
+        return np.where(is_flagged, point.positive, 1 - point.positive)
+
+
+def cheapest_classes(probabilities: Floats, costs: Floats | None) -> Ints:
+    """The class of least expected cost. At a tie, the first."""
+    expected = 1 - probabilities if costs is None else probabilities @ costs
+    least = expected.min(axis=1, keepdims=True)
+    return np.asarray(np.argmax(expected <= least * (1 + TIE), axis=1))

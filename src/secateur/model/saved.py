@@ -1,0 +1,247 @@
+"""The saved format: a model as JSON. docs/format.md describes each field."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from secateur.model.arrays import Records
+from secateur.model.consistency import check_model, check_tree
+from secateur.model.fitted import Model
+from secateur.model.follow_up import FollowUp
+from secateur.model.outcome import OperatingPoint, Outcome, Task
+from secateur.model.path import Curve, PathArrays
+from secateur.model.schema import Level, Schema
+from secateur.model.tree import NODE, SPLIT, Tree
+from secateur.support.atomic import replacing
+
+VERSION = 1
+MAX_BYTES = 1 << 30
+
+Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
+Small = Annotated[int, msgspec.Meta(ge=-1, le=100)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+
+
+class Header(msgspec.Struct, frozen=True):
+    format: Literal["secateur"]
+    version: int
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class SavedOutcome(Strict, frozen=True):
+    task: Task
+    name: str
+    statistic: str
+    risk_name: str
+    classes: list[Level] | None
+    class_type: Annotated[str, msgspec.Meta(pattern=r"^(O|U|b1|[iu][1248]|f[248])\Z")]
+    costs: list[list[float]] | None
+    operating_point: OperatingPoint | None
+
+
+class SavedNodes(Strict, frozen=True):
+    left: list[Index]
+    split: list[Index]
+    n_runner_ups: list[Index]
+    n_surrogates: list[Small]
+    heavier_side: list[Small]
+    count: list[Count]
+    weight: list[float]
+    value: list[float]
+    totals: list[float]
+    risk: list[float]
+    collapse_entry: list[Index]
+
+
+class SavedSplits(Strict, frozen=True):
+    cut: list[float]
+    column: list[Index]
+    test: list[Small]
+    low_side: list[Small]
+    blank_side: list[Small]
+    levels_start: list[Count]
+    levels_stop: list[Count]
+    below: list[float]
+    above: list[float]
+    gain: list[float]
+    agreement: list[float]
+
+
+class SavedCurve(Strict, frozen=True):
+    loss: list[float]
+    se: list[float]
+    paired_se: list[float]
+    first_allowed: Index
+
+
+class SavedPath(Strict, frozen=True):
+    exponent: Annotated[int, msgspec.Meta(ge=-100_000, le=100_000)]
+    alphas: list[float]
+    n_leaves: list[Count]
+    risks: list[float]
+    curve: SavedCurve | None
+
+
+class SavedFollowUp(Strict, frozen=True):
+    leaves: list[Index]
+    times: list[float]
+    events: list[float]
+    exits: list[float]
+
+
+class Saved(Header, frozen=True, forbid_unknown_fields=True):
+    written_by: str
+    estimator: str
+    params: dict[str, Any]
+    schema: Schema
+    blanks: list[Count]
+    outcome: SavedOutcome
+    alpha: float | None
+    kept_splits: list[Index]
+    path: SavedPath
+    nodes: SavedNodes
+    splits: SavedSplits
+    levels: list[Index]
+    follow_up: SavedFollowUp | None
+
+
+def write_model(
+    path: str | os.PathLike[str], model: Model, estimator: str, params: dict[str, Any], version: str
+) -> None:
+    tree, arrays, outcome = model.tree, model.path, model.outcome
+    classes, curve, follow_up = outcome.classes, arrays.curve, model.follow_up
+    figures = (tree.count, tree.weight, tree.value, tree.totals, tree.risk, arrays.collapse_entry)
+    saved = Saved(
+        format="secateur",
+        version=VERSION,
+        written_by=version,
+        estimator=estimator,
+        params=params,
+        schema=model.schema,
+        blanks=model.blanks.tolist(),
+        outcome=SavedOutcome(
+            outcome.task,
+            outcome.name,
+            outcome.statistic,
+            outcome.risk_name,
+            None if classes is None else classes.tolist(),
+            "O" if classes is None else _type_code(classes.dtype),
+            None if outcome.costs is None else outcome.costs.tolist(),
+            outcome.operating_point,
+        ),
+        alpha=model.alpha if np.isfinite(model.alpha) else None,
+        kept_splits=np.flatnonzero(model.is_split).tolist(),
+        path=SavedPath(
+            arrays.exponent,
+            arrays.alphas.tolist(),
+            arrays.n_leaves.tolist(),
+            arrays.risks.tolist(),
+            curve and SavedCurve(*_lists(curve, SavedCurve)),
+        ),
+        nodes=SavedNodes(*_fields(tree.nodes), *(part.ravel().tolist() for part in figures)),
+        splits=SavedSplits(*_fields(tree.splits)),
+        levels=tree.levels.tolist(),
+        follow_up=follow_up and SavedFollowUp(*_lists(follow_up, SavedFollowUp)),
+    )
+    content = msgspec.json.encode(saved)
+    if len(content) > MAX_BYTES:
+        raise ValueError(
+            f"The grown tree would take {len(content):,} bytes, and a model file may have "
+            f"{MAX_BYTES:,}. Fit it with a larger min_samples_leaf."
+        )
+    with replacing(path) as file:
+        file.write(content + b"\n")
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[Model, str, dict[str, Any]]:
+    """The model, its estimator's name and its parameters. The file is not trusted."""
+    if Path(path).stat().st_size > MAX_BYTES + 1:
+        raise ValueError(f"{path} is too large for a model: the limit is {MAX_BYTES:,} bytes.")
+    content = Path(path).read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=Header).version
+        if version == VERSION:
+            saved = msgspec.json.decode(content, type=Saved)
+            return _as_model(saved), saved.estimator, saved.params
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is not a whole Secateur model: {error}. Copy it again, or fit and save anew."
+        ) from None
+    raise ValueError(
+        f"{path} has format version {version}, and this Secateur reads version {VERSION}. "
+        "Open it with a newer Secateur."
+    )
+
+
+def _as_model(saved: Saved) -> Model:
+    nodes, path, outcome = saved.nodes, saved.path, saved.outcome
+    records, splits = _records(nodes, NODE), _records(saved.splits, SPLIT)
+    levels = np.array(saved.levels, np.int32)
+    parent = check_tree(records, splits, levels, saved.schema)
+    value, totals = (
+        np.array(part).reshape(len(parent), -1) for part in (nodes.value, nodes.totals)
+    )
+    count, weight, risk = np.array(nodes.count), np.array(nodes.weight), np.array(nodes.risk)
+    curve, follow_up = path.curve, saved.follow_up
+    model = Model(
+        saved.schema,
+        Outcome(
+            outcome.task,
+            outcome.name,
+            outcome.statistic,
+            outcome.risk_name,
+            None if outcome.classes is None else np.array(outcome.classes, outcome.class_type),
+            None if outcome.costs is None else np.array(outcome.costs),
+            outcome.operating_point,
+        ),
+        Tree(records, splits, levels, parent, count, weight, value, totals, risk),
+        PathArrays(
+            np.array(path.alphas),
+            np.array(path.n_leaves),
+            np.array(path.risks),
+            np.array(nodes.collapse_entry, np.int32),
+            path.exponent,
+            curve and Curve(*_arrays(curve)),
+        ),
+        np.array(saved.blanks),
+        np.isin(np.arange(len(parent)), saved.kept_splits),
+        np.nan if saved.alpha is None else saved.alpha,
+        follow_up and FollowUp(*_arrays(follow_up)),
+    )
+    check_model(model, len(saved.kept_splits))
+    return model.with_splits(model.is_split) if saved.alpha is None else model
+
+
+def _type_code(dtype: np.dtype[Any]) -> str:
+    return dtype.kind if dtype.kind in "OU" else dtype.str[1:]
+
+
+def _fields(records: Records) -> list[Any]:
+    return [records[name].tolist() for name in records.dtype.names or ()]
+
+
+def _lists(source: object, struct: type[Strict]) -> list[Any]:
+    return [np.asarray(getattr(source, name)).tolist() for name in struct.__struct_fields__]
+
+
+def _arrays(struct: Strict) -> list[Any]:
+    return [np.array(x) if isinstance(x, list) else x for x in msgspec.structs.astuple(struct)]
+
+
+def _records(struct: Strict, dtype: np.dtype[Any]) -> Records:
+    fields = {name: getattr(struct, name) for name in dtype.names or ()}
+    lengths = {len(values) for values in fields.values()}
+    if len(lengths) > 1:
+        raise ValueError("its arrays differ in length")
+    records = np.zeros(lengths.pop(), dtype)
+    for name, values in fields.items():
+        records[name] = values
+    return records

@@ -1,0 +1,73 @@
+"""The grown tree, as arrays.
+
+Nodes are numbered in the order in which they appear as alpha falls. The root is 0, siblings are
+neighbours, a parent comes before its children, and the path's tree of k leaves is exactly the nodes
+0 to 2k - 2. A node therefore keeps its number however the tree is pruned.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secateur.model.arrays import Bools, Floats, Ints, Records
+
+LEFT, RIGHT, UNDECIDED = 0, 1, -1
+
+# What a split asks of a value.
+BY_CUT = 0  # is the number at most the cut?
+BY_ORDER = 1  # the same, of a level's place in its order
+BY_SUBSET = 2  # which of two sets has the level?
+BY_BLANK = 3  # is there a value at all?
+
+# In an encoded table a level is its position in the schema, a blank is NaN, and this is any other.
+UNSEEN_LEVEL = -1.0
+
+SPLIT = np.dtype(
+    [
+        ("cut", "f8"),
+        ("column", "i4"),
+        ("test", "i1"),
+        ("low_side", "i1"),  # where values up to the cut go: RIGHT only in a surrogate
+        ("blank_side", "i1"),  # UNDECIDED where training did not settle it
+        ("levels_start", "i8"),  # a BY_SUBSET split's slice of Tree.levels
+        ("levels_stop", "i8"),
+        ("below", "f8"),  # the training values on either side of the cut
+        ("above", "f8"),
+        ("gain", "f8"),  # the fall in the criterion; of a surrogate, its adjusted agreement
+        ("agreement", "f8"),  # of a surrogate, the share of weight that it sends the right way
+    ],
+    align=True,
+)
+
+NODE = np.dtype(
+    [
+        ("left", "i4"),  # the right child is left + 1; 0 in a leaf
+        ("split", "i4"),  # in Tree.splits, after its runners-up and before its surrogates
+        ("n_runner_ups", "i4"),
+        ("n_surrogates", "i1"),
+        ("heavier_side", "i1"),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """The splits of a tree and, per node, what its training rows were like."""
+
+    nodes: Records  # of NODE
+    splits: Records  # of SPLIT
+    levels: Ints  # 2 * level + side, rising within each split
+    parent: Ints  # -1 at the root
+    count: Ints
+    weight: Floats
+    value: Floats  # a row per node: the class probabilities, or one prediction
+    totals: Floats  # a row per node: the weight of each class, or (events, exposure), or nothing
+    risk: Floats  # the node's loss as a leaf, per unit of the root's weight, in the path's units
+
+    @property
+    def is_split(self) -> Bools:
+        """Which nodes have children in the grown tree."""
+        return np.asarray(self.nodes["left"] > 0)

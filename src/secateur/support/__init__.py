@@ -1,0 +1,1 @@
+"""Small things that every layer may need and that know nothing of trees."""

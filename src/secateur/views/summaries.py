@@ -1,0 +1,62 @@
+"""What a node predicts and what its rows were like, in the units of its field."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from secateur.model.fitted import Model
+from secateur.views.phrases import count_of, figure, plain
+
+
+def prediction_text(model: Model, node: int) -> str:
+    outcome, prediction = model.outcome, model.predictions[node]
+    if outcome.classes is not None:
+        return plain(prediction)
+    return f"{outcome.statistic} {figure(prediction, value_digits(model))}"
+
+
+def evidence_text(model: Model, node: int) -> str:
+    tree, outcome = model.tree, model.outcome
+    totals, weight, rows = tree.totals[node], tree.weight[node], count_of(tree.count[node], "row")
+    is_weighted = weight != tree.count[node]
+    of_all = f"weight {figure(weight)} in {rows}" if is_weighted else rows
+    if outcome.classes is not None:
+        shown = event_class(model, node)
+        label, probability = plain(outcome.classes[shown]), tree.value[node, shown]
+        return f"{percent(probability)} {label}, {figure(totals[shown])} of {of_all}"
+    if outcome.task == "regression":
+        return of_all
+    events = count_of(totals[0], "event")
+    if outcome.task == "rate":
+        return f"{events} in exposure {figure(totals[1])}, {rows}"
+    if node not in model.curves:
+        return f"{events} of {of_all}"
+    median = model.curves[node].median
+    reached = f"median survival {figure(median)}" if np.isfinite(median) else "median not reached"
+    return f"{reached}, {events} of {of_all}"
+
+
+def event_class(model: Model, node: int) -> int:
+    """The class whose probability is worth stating: of two, the flagged or else the rarer one."""
+    outcome, totals = model.outcome, model.tree.totals
+    if totals.shape[1] != 2:
+        return int(outcome.decide(model.tree.value[node : node + 1])[0])
+    if outcome.operating_point:
+        return outcome.operating_point.positive
+    return int(totals[0, 1] <= totals[0, 0])
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% unless that is exact."""
+    text = f"{share:.1%}"
+    if share in (0, 1):
+        return text.replace(".0", "")
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
+
+
+def value_digits(model: Model) -> int:
+    """Enough to tell predictions apart when they sit on a large offset."""
+    lowest, highest = model.value_range
+    if highest == lowest:
+        return 4
+    return int(np.clip(3 + np.log10(max(abs(lowest), abs(highest)) / (highest - lowest)), 4, 17))

@@ -1,0 +1,61 @@
+"""The tree as indented text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from secateur.model.conditions import Branch, branches, condition_of
+from secateur.model.fitted import Model
+from secateur.model.tree import LEFT
+from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, test_text
+from secateur.views.summaries import evidence_text, prediction_text
+
+_DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
+
+
+def tree_text(model: Model, max_depth: int | None = None) -> str:
+    lines = []
+    margins = [""]  # by depth, what stands before a node's children
+    for branch in branches(model, max_depth):
+        del margins[max(branch.depth, 1) :]
+        line = margins[-1]
+        if branch.depth > _DEEPEST_DRAWN:
+            margins.append(line)
+            line += f"(depth {branch.depth}) "
+        elif branch.depth:
+            margins.append(line + ("   " if branch.is_last else "│  "))
+            line += "└─ " if branch.is_last else "├─ "
+        lines.append(line + _node_text(model, branch, is_cut_off=branch.depth == max_depth))
+        if branch.depth != max_depth:
+            indent = margins[-1] + ("   " if branch.is_leaf else "│  ")
+            lines += [indent + note for note in _notes(model, branch)]
+    return "\n".join(lines)
+
+
+def _node_text(model: Model, branch: Branch, is_cut_off: bool) -> str:
+    node, label = branch.node, branch.label
+    way_in = condition_text(label) if label else plain(model.outcome.name)
+    evidence = evidence_text(model, node)
+    if branch.is_leaf:
+        return f"[{node}] {way_in} → {prediction_text(model, node)} ({evidence})"
+    if model.outcome.classes is None:
+        evidence = f"{prediction_text(model, node)}, {evidence}"
+    return f"[{node}] {way_in} ({evidence})" + " …" * is_cut_off
+
+
+def _notes(model: Model, branch: Branch) -> Iterator[str]:
+    """How surrogates bring rows to this node, and what else could have split it."""
+    test = branch.test
+    if test and test.undecided and test.otherwise:
+        yield f"or, if {condition_text(test.undecided)}: {test_text(test.otherwise)}"
+    record, gains = model.tree.nodes[branch.node], model.tree.splits["gain"]
+    if branch.is_leaf or not record["n_runner_ups"]:
+        return
+    for split in range(record["split"] - record["n_runner_ups"], record["split"]):
+        share = percent_of(gains[split], gains[record["split"]])
+        yield f"runner-up: {condition_text(condition_of(model, split, LEFT))} ({share} of the gain)"
+
+
+def heading(model: Model) -> str:
+    size = count_of(model.n_leaves, "leaf")
+    return size if model.entry is None else f"{size}, alpha {figure(model.alpha)}"

@@ -1,0 +1,18 @@
+import os
+
+from hypothesis import HealthCheck, Phase, settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["MPLBACKEND"] = "Agg"
+
+# Seeded, and with no deadline because the first example compiles the kernels.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],  # examples are seeds, which do not shrink
+    max_examples=int(os.environ.get("SECATEUR_EXAMPLES", 100)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")

@@ -1,0 +1,193 @@
+import itertools
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from helpers import naive
+from helpers.small_tables import LOSSES, estimator_for, rows_and_children, seeds, small_table
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeRegressor
+
+from secateur import TreeClassifier, TreeRegressor
+
+
+def check_every_split(table, criterion, min_leaf, *, check_ties):
+    tree = estimator_for(criterion, alpha=None, min_samples_leaf=min_leaf)
+    tree.fit(table.X, table.y, table.weights)
+    rows, children = rows_and_children(tree, table.X)
+    loss, pairs = LOSSES[criterion], table.pairs
+    assert [len(own) for own in rows] == tree._model.tree.count.tolist()
+    for own, below in zip(rows, children, strict=True):
+        is_pure = len({table.y[row] for row in own}) == 1
+        best = None if is_pure else naive.best_split(table.columns, pairs, own, loss, min_leaf)
+        assert bool(below) == (best is not None)
+        if below:
+            after = sum(loss([pairs[row] for row in rows[child]]) for child in below)
+            assert after - best[0] <= 2e-10 * loss([pairs[row] for row in own])
+            assert not check_ties or rows[below[0]] == best[1]
+
+
+@pytest.mark.parametrize("criterion", LOSSES)
+@given(seed=seeds, min_leaf=st.integers(1, 3))
+def test_each_cut_is_the_best_and_ties_go_to_the_first_column_and_lowest_cut(
+    criterion, seed, min_leaf
+):
+    check_every_split(small_table(seed, levels=False), criterion, min_leaf, check_ties=True)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson", "gamma"])
+@given(seed=seeds)
+def test_each_subset_of_levels_is_the_best(criterion, seed):
+    check_every_split(small_table(seed), criterion, 1, check_ties=False)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
+@given(seed=seeds)
+def test_splits_are_best_when_weights_span_24_orders_of_magnitude(criterion, seed):
+    table = small_table(seed, most_rows=12, levels=False)
+    table.weights = (10.0 ** np.random.default_rng(seed).uniform(-12, 12, len(table.y))).tolist()
+    check_every_split(table, criterion, 1, check_ties=False)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_many_levels_and_classes_come_near_the_best_subset(criterion):
+    shares = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        mixes = rng.dirichlet(np.ones(5), 14)
+        counts = np.array([rng.multinomial(40, mix) for mix in mixes])
+        levels, y = (part.ravel() for part in np.indices(counts.shape))
+        tree = TreeClassifier(
+            criterion=criterion,
+            alpha=None,
+            max_depth=1,
+            categorical_features=[0],
+            level_guard=False,
+        ).fit(levels[:, None], y, counts=counts.ravel())
+
+        left = np.array(list(itertools.product([0, 1], repeat=14)))[1:-1] @ counts
+        after = impurities(criterion, left) + impurities(criterion, counts.sum(axis=0) - left)
+        root = tree.path_.risks[-1]
+        shares.append((root - tree.path_.risks[0]) / (root - after.min() / counts.sum()))
+    assert max(shares) <= 1 + 1e-9
+    assert min(shares) > 0.9
+    assert np.mean(shares) > 0.98
+
+
+def impurities(criterion, totals):
+    shares = totals / totals.sum(axis=1, keepdims=True)
+    per_row = 1 - shares if criterion == "gini" else -np.log2(np.maximum(shares, 1e-300))
+    return (totals * per_row).sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_depth": 3},
+        {"min_samples_split": 30},
+        {"min_samples_split": 0.11},
+        {"min_samples_leaf": 9},
+        {"min_samples_leaf": 0.031},
+        {"min_impurity_decrease": 0.01},
+    ],
+)
+def test_pre_pruning_is_scikit_learns(limits):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4)).astype(np.float32)
+    y, weights = X[:, 0] * X[:, 1] + rng.normal(size=400), rng.uniform(1, 3, 400)
+    ours = TreeRegressor(alpha=None, **limits).fit(X, y, weights)
+    theirs = DecisionTreeRegressor(**limits).fit(X, y, weights)
+    assert ours.n_leaves_ == theirs.get_n_leaves()
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("criterion", LOSSES)
+@pytest.mark.parametrize("missing", ["learn", "surrogate"])
+@given(seed=seeds, min_leaf=st.integers(1, 3))
+def test_row_order_and_a_factor_on_the_weights_change_nothing(criterion, missing, seed, min_leaf):
+    table = small_table(seed, most_rows=60)
+    order = np.random.default_rng(seed).permutation(len(table.y))
+    X, y, weights = table.X, np.array(table.y), np.array(table.weights)
+    options = {"alpha": 0.003, "min_samples_leaf": min_leaf, "missing": missing}
+    one = estimator_for(criterion, **options).fit(X, y, weights)
+    other = estimator_for(criterion, **options).fit(X[order], y[order], 0.7 * weights[order])
+    assert_same_tree(one, other)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e-10), (-7, 3), (0, -1e140)])
+@given(seed=seeds)
+def test_a_shift_or_scale_of_the_target_changes_nothing(shift, scale, seed):
+    table = small_table(seed, most_rows=60, levels=scale > 0)
+    y = np.array(table.y, float)
+    one = TreeRegressor(alpha=0.003).fit(table.X, y, table.weights)
+    other = TreeRegressor(alpha=0.003 * scale**2).fit(table.X, shift + scale * y, table.weights)
+    assert_same_tree(one, other)
+    np.testing.assert_allclose(other.path_.alphas, one.path_.alphas * scale**2, rtol=1e-9)
+
+
+def assert_same_tree(one, other):
+    from secateur.model.conditions import branches
+
+    assert [(b.node, b.test) for b in branches(one._model)] == [
+        (b.node, b.test) for b in branches(other._model)
+    ]
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_threads_change_nothing(criterion):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(40_000, 5)).round(2)
+    X[:, 4] = rng.integers(0, 30, len(X))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    y = np.digitize(np.nansum(X[:, :2], axis=1) + rng.normal(size=len(X)), [-1, 1])
+    one, many = (
+        estimator_for(criterion, cv=3, categorical_features=[4], n_jobs=n_jobs).fit(X, y)
+        for n_jobs in (1, 4)
+    )
+    assert one.prune(alpha=0).to_text() == many.prune(alpha=0).to_text()
+    assert one.path_.to_frame().equals(many.path_.to_frame())
+
+
+@pytest.mark.parametrize("criterion", LOSSES)
+@pytest.mark.parametrize("missing", ["learn", "surrogate"])
+@given(seed=seeds)
+def test_counts_give_the_expanded_tables_tree_path_and_curve(criterion, missing, seed):
+    table = small_table(seed)
+    counts = np.random.default_rng(seed).integers(1, 6, len(table.y))
+    options = {"min_samples_leaf": 3, "cv": 3, "missing": missing}
+    short = estimator_for(criterion, **options).fit(table.X, table.y, table.weights, counts=counts)
+    expanded = (np.repeat(part, counts, axis=0) for part in (table.X, table.y, table.weights))
+    long = estimator_for(criterion, **options).fit(*expanded)
+    assert_same_tree(short.prune(alpha=0), long.prune(alpha=0))
+    for name in ("alphas", "risks", "cv_loss", "cv_se"):
+        ours, theirs = getattr(short.path_, name), getattr(long.path_, name)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("below", "above", "cut"),
+    [
+        (0.2, 0.4, 0.3),
+        (-100.1, 100.3, 0.1),
+        (1e-9, 2e-9, 1.5e-9),
+        (1.0, np.nextafter(1, 2), 1.0),
+        (np.nextafter(1, 2), np.nextafter(np.nextafter(1, 2), 2), np.nextafter(1, 2)),
+        (1.2e308, 1.6e308, float((Fraction(1.2e308) + Fraction(1.6e308)) / 2)),
+        (-1.7e308, 1.7e308, 0.0),
+        (5e-324, 1e-323, 5e-324),
+        (2.0**53 - 2, 2.0**53 - 1, 2.0**53 - 2),
+    ],
+)
+def test_the_cut_is_the_clean_midpoint_and_separates(below, above, cut):
+    tree = TreeClassifier(alpha=0).fit([[below], [above]], [0, 1])
+    queries = [[below], [cut], [np.nextafter(cut, np.inf)], [above]]
+    assert tree.predict(queries).tolist() == [0, 0, 1, 1]
+
+
+def test_values_that_differ_only_in_their_last_bits_are_sorted():
+    steps = np.random.default_rng(0).permutation(5000)
+    X = np.column_stack([1 + steps // 2 * 2.0**-52, np.where(steps % 2, 0.0, -0.0)])
+    tree = TreeRegressor(alpha=None).fit(X, steps)
+    assert tree.n_leaves_ == 2500
+    assert tree.predict(X).tolist() == (steps // 2 * 2 + 0.5).tolist()
