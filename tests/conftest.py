@@ -3,6 +3,7 @@ import os
 from hypothesis import HealthCheck, Phase, settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 os.environ["MPLBACKEND"] = "Agg"
 
 # Seeded, and with no deadline because the first example compiles the kernels.

@@ -31,6 +31,14 @@ class Range:
         has_values = self.has_values and other.has_values and not is_empty
         return Range(self.column, low, high, has_values, self.has_blank and other.has_blank)
 
+    def __or__(self, blank: Any) -> Range:
+        """Only blanks are ever left undecided by a cut."""
+        return replace(self, has_blank=self.has_blank or blank.has_blank)
+
+    def narrowed(self, possible: Any) -> Range:
+        """Bounds from higher up are not repeated: the tree shows them there."""
+        return replace(self, has_blank=self.has_blank and possible.has_blank)
+
     def holds(self, values: Floats) -> Bools:
         inside = ~np.isnan(values) & self.has_values
         if self.low is not None:
@@ -56,6 +64,15 @@ class LevelSet:
         listed, rest = (other, self) if self.is_negated else (self, other)
         levels = listed.levels - rest.levels if rest.is_negated else listed.levels & rest.levels
         return LevelSet(self.column, levels, False, has_blank)
+
+    def __invert__(self) -> LevelSet:
+        return LevelSet(self.column, self.levels, not self.is_negated, not self.has_blank)
+
+    def __or__(self, other: Any) -> LevelSet:
+        return ~(~self & ~other)
+
+    def narrowed(self, possible: Any) -> LevelSet:
+        return self & possible
 
     def holds(self, values: Floats) -> Bools:
         inside = np.isin(values, list(self.levels)) != self.is_negated
@@ -91,17 +108,16 @@ class Branch:
     rule: tuple[Clause, ...]  # from the root
 
     @property
-    def label(self) -> Condition | None:
-        """The test's own condition, less any levels and blanks that cannot have come this far."""
+    def label(self) -> Test | None:
+        """The test, less any levels and blanks that cannot have come this far."""
         if self.test is None:
             return None
-        own = self.test.condition
+        own, undecided = self.test.condition, self.test.undecided
         for clause in self.rule:
-            if clause.condition.column is own.column and not clause.fallbacks:
-                narrowed = own & clause.condition
-                is_range = isinstance(own, Range)
-                return replace(own, has_blank=narrowed.has_blank) if is_range else narrowed
-        return own
+            if clause.condition.column is own.column:
+                own = own.narrowed(clause.reach)
+                undecided = undecided and undecided.narrowed(clause.reach)
+        return replace(self.test, condition=own, undecided=undecided)
 
 
 @dataclass(frozen=True)
@@ -115,6 +131,11 @@ class Clause:
     @classmethod
     def of(cls, test: Test) -> Clause:
         return cls(test.condition, test.undecided, (test.otherwise,) if test.otherwise else ())
+
+    @property
+    def reach(self) -> Condition:
+        """Every value of the column that a row can have and still pass."""
+        return self.condition | self.undecided if self.undecided else self.condition
 
 
 def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:

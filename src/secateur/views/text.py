@@ -34,7 +34,7 @@ def tree_text(model: Model, max_depth: int | None = None) -> str:
 
 def _node_text(model: Model, branch: Branch, is_cut_off: bool) -> str:
     node, label = branch.node, branch.label
-    way_in = condition_text(label) if label else plain(model.outcome.name)
+    way_in = condition_text(label.condition) if label else plain(model.outcome.name)
     evidence = evidence_text(model, node)
     if branch.is_leaf:
         return f"[{node}] {way_in} → {prediction_text(model, node)} ({evidence})"
@@ -45,7 +45,7 @@ def _node_text(model: Model, branch: Branch, is_cut_off: bool) -> str:
 
 def _notes(model: Model, branch: Branch) -> Iterator[str]:
     """How surrogates bring rows to this node, and what else could have split it."""
-    test = branch.test
+    test = branch.label
     if test and test.undecided and test.otherwise:
         yield f"or, if {condition_text(test.undecided)}: {test_text(test.otherwise)}"
     record, gains = model.tree.nodes[branch.node], model.tree.splits["gain"]

@@ -1,0 +1,160 @@
+"""The same data in any container gives the same tree."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from secateur import TreeClassifier, TreeRegressor
+
+SIZES = ["S", "M", "L"]
+
+
+def mixed_columns(n_rows=400):
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(0, 3, (6, n_rows))
+    makers = {
+        "amount": lambda k: k / 2,
+        "children": int,
+        "city": ["Oslo", "Lima", "None"].__getitem__,
+        "owns": lambda k: bool(k > 0),
+        "opened": lambda k: dt.date(2024, 1, 10 * k + 1),
+        "seen": lambda k: dt.datetime(2024, 1, 1, 5 * k, 30),
+    }
+    columns = {
+        name: [None if rng.random() < 0.1 else make(int(k)) for k in row]
+        for (name, make), row in zip(makers.items(), numbers, strict=True)
+    }
+    return columns, np.minimum(numbers, 1).T @ [1, 2, 4, 8, 16, 32]
+
+
+CONTAINERS = {
+    "polars": pl.DataFrame,
+    "polars, lazy": pl.LazyFrame,
+    "polars, categorical": lambda c: pl.DataFrame(c).cast({"city": pl.Categorical}),
+    "arrow": pa.table,
+    "arrow, dictionary": lambda c: pa.table(c | {"city": pa.array(c["city"]).dictionary_encode()}),
+    "arrow, in chunks": lambda c: pa.concat_tables([pa.table(c)[:100], pa.table(c)[100:]]),
+    "pandas": pd.DataFrame,
+    "pandas, objects": lambda c: pd.DataFrame(c, dtype=object),
+    "pandas, nullable": lambda c: pd.DataFrame(c).convert_dtypes(),
+    "pandas, arrow": lambda c: pa.table(c).to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas, categorical": lambda c: pd.DataFrame(c).astype({"city": "category"}),
+    "pandas, timestamps": lambda c: pd.DataFrame(c).astype({"opened": "datetime64[ns]"}),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_container_gives_the_same_tree_and_predictions(container):
+    columns, y = mixed_columns()
+    plain, X = pl.DataFrame(columns), CONTAINERS[container](columns)
+    reference, tree = (TreeRegressor(alpha=0).fit(table, y) for table in (plain, X))
+    assert tree.to_text() == reference.to_text()
+    assert (reference.apply(X) == reference.apply(plain)).all()
+    assert [column.kind for column in tree._model.schema.columns] == [
+        *("number", "number", "category", "category", "date", "datetime")
+    ]
+    assert (tree.feature_importances_ > 0).all()
+
+
+def test_frames_go_by_name_and_arrays_by_position():
+    columns, y = mixed_columns()
+    X = pd.DataFrame(columns)
+    tree = TreeRegressor(alpha=0).fit(X, y)
+    expected = tree.predict(X)
+    assert (tree.predict(X[X.columns[::-1]].assign(extra=1)) == expected).all()
+    assert (tree.predict(X.to_numpy()) == expected).all()
+    assert tree.predict(X[:0]).shape == (0,)
+    with pytest.raises(ValueError, match=r"missing the column 'city'.*Did you mean 'City'"):
+        tree.predict(X.rename(columns={"city": "City"}))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_that_is_blank_in_this_batch_is_fine_whatever_its_type(container):
+    columns, y = mixed_columns()
+    tree = TreeRegressor(alpha=0).fit(pl.DataFrame(columns), y)
+    answers = {
+        tree.predict(container({name: [blank] for name in columns}))[0] for blank in (None, np.nan)
+    }
+    assert len(answers) == 1
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda values: pd.DataFrame({"size": pd.Categorical(values, SIZES, ordered=True)}),
+        lambda values: pl.DataFrame({"size": values}, schema={"size": pl.Enum(SIZES)}),
+        lambda values: pa.table(
+            pd.DataFrame({"size": pd.Categorical(values, SIZES, ordered=True)})
+        ),
+    ],
+)
+def test_ordered_levels_keep_their_order(make):
+    tree = TreeRegressor(alpha=0, max_depth=1).fit(make(["L", "M", "S", "S"]), [0, 9, 0, 0])
+    assert tree.predict(pl.DataFrame({"size": SIZES})).tolist() == [0, 4.5, 4.5]
+
+
+def test_numbers_listed_as_categorical_match_whatever_their_type():
+    X = pd.DataFrame({"zone": [1, 2, 3, 3]})
+    tree = TreeClassifier(alpha=0, categorical_features=["zone"]).fit(X, list("abaa"))
+    assert tree.n_leaves_ == 2
+    for zones in ([2, 7], [2.0, np.nan], ["2", "02"]):
+        assert tree.predict(pd.DataFrame({"zone": zones})).tolist() == ["b", "a"]
+
+
+def test_zoned_times_are_compared_as_instants():
+    times = pd.Series(pd.to_datetime(["2024-03-01 09:00", "2024-03-01 11:00"], utc=True))
+    tree = TreeClassifier(alpha=0).fit(times.to_frame("at"), [0, 1])
+    assert "at <= 2024-03-01 10:00:00 UTC" in tree.to_text()
+    assert tree.predict(times.dt.tz_convert("Asia/Tokyo").to_frame("at")).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="time zone"):
+        tree.predict(times.dt.tz_localize(None).to_frame("at"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        np.asfortranarray,
+        lambda X: X.astype(np.float32),
+        lambda X: X.astype(np.int16),
+        lambda X: X.astype(">f8"),
+        lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+        lambda X: X[::-1].copy()[::-1],
+        lambda X: np.broadcast_to(X, X.shape),
+        lambda X: X.tolist(),
+        lambda X: np.ma.masked_invalid(X),
+        lambda X: [[Decimal(value) for value in row] for row in X],
+        pd.DataFrame,
+    ],
+)
+def test_arrays_in_any_layout(change):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 50, (200, 3)).astype(float), rng.normal(size=200)
+    reference, tree = (TreeRegressor(alpha=0).fit(table, y) for table in (X, change(X)))
+    assert tree.to_text() == reference.to_text()
+    assert (tree.predict(change(X)) == reference.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["b", "a", "b"],
+        np.array([True, False, True]),
+        np.array([7.0, -1.0, 7.0]),
+        pd.Series(["b", "a", "b"], dtype=pd.CategoricalDtype(["z", "b", "a"])),
+        pd.Series([7, 3, 7], dtype="Int8"),
+        pl.Series(["b", "a", "b"]),
+        pa.chunked_array([["b", "a", "b"]]),
+        pa.array(["b", "a", "b"]),
+    ],
+)
+def test_labels_come_back_as_they_went_in(y):
+    X, expected = [[1], [2], [3]], np.asarray(y).tolist()
+    tree = TreeClassifier(alpha=0).fit(X, y)
+    assert tree.predict(X).tolist() == expected
+    assert tree.classes_.tolist() == sorted(set(expected))
+    assert type(tree.classes_.tolist()[0]) is type(expected[0])
