@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from secateur.engine.kernels.route import BATCH, STEP, route_rows
+from secateur.engine.kernels.trace import trace_routes
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Bools, Floats, Ints
+from secateur.model.routes import DETOUR, Routes
 from secateur.model.tree import BY_CUT, Tree
 
 _ROWS_PER_CALL = 50_000
@@ -34,6 +36,26 @@ class Router:
         with Workers(n_threads, len(table)) as workers:
             workers.map(lambda part: self._route(table[part], reached[part]), parts)
         return reached
+
+    def routes(self, table: Floats, leaves: Ints) -> Routes:
+        """Group rows by how they came to their leaves."""
+        tree, n_nodes = self.tree, len(self.steps)
+        of_row, n_routes, n_done = leaves.astype(np.int64), n_nodes, 0
+        detours = np.zeros(n_nodes, DETOUR)
+        while n_done < len(table):
+            detours = np.append(detours, np.zeros(len(detours) + 1024, DETOUR))
+            n_traced, n_routes = trace_routes(
+                table[n_done:],
+                tree.parent,
+                tree.nodes,
+                tree.splits,
+                tree.levels,
+                of_row[n_done:],
+                detours,
+                n_routes,
+            )
+            n_done += n_traced
+        return Routes(of_row, n_nodes, detours[:n_routes])
 
     def _route(self, table: Floats, reached: Ints) -> None:
         tree, moving = self.tree, np.empty(BATCH, np.uint32)

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from secateur import __version__
 from secateur.engine.pruning import without_branches
@@ -17,18 +16,18 @@ from secateur.engine.routing import Router
 from secateur.engine.workers import Workers
 from secateur.estimators import options
 from secateur.estimators.encoding import Encoder, column_names, learn_schema
+from secateur.estimators.exporting import Exporting
 from secateur.estimators.fitting import Problem, Response, fit_model, pruned
-from secateur.estimators.params_json import params_to_json
 from secateur.estimators.path import PruningPath
+from secateur.estimators.showing import Showing
 from secateur.estimators.tables import as_table
 from secateur.estimators.vectors import read_groups, read_weights
-from secateur.model.arrays import Floats, Ints
+from secateur.model.arrays import Floats
 from secateur.model.fitted import Model
 from secateur.model.saved import write_model
-from secateur.views.text import tree_text
 
 
-class BaseTree(BaseEstimator):  # type: ignore[misc]
+class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn's `clone` requires."""
         vars(self).update((name, value) for name, value in arguments.items() if name != "self")
@@ -99,21 +98,6 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
             self.classes_ = model.outcome.classes
         return self
 
-    @property
-    def _model(self) -> Model:
-        if "_fitted" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted
-
-    def apply(self, X: Any) -> Ints:
-        """The number of each row's leaf, as `to_text` shows it.
-
-        Example: ``tree.apply(X)[:3]`` might be ``array([4, 4, 7])``.
-        """
-        self._model  # noqa: B018
-        table = self._encoder.encode(as_table(X))
-        return self._router.leaves(table, options.thread_count(self.n_jobs))
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class of least expected cost, or its leaf's number.
 
@@ -175,25 +159,13 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         """
         return self._model.importances(surrogates)
 
-    def to_text(self, *, max_depth: int | None = None) -> str:
-        """The tree with exact cuts, counts, and where blanks and new levels go.
-
-        Example: ``print(tree.to_text())``.
-        """
-        options.check_option("max_depth", max_depth)
-        return tree_text(self._model, max_depth)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its whole path, as JSON that `secateur.load` opens.
 
         Example: ``tree.save("tree.json")``.
         """
-        kind = next(cls for cls in type(self).__mro__ if BaseTree in cls.__bases__)
-        params = {name: getattr(self, name) for name in kind._get_param_names()}  # type: ignore[attr-defined]
-        write_model(path, self._model, kind.__name__, params_to_json(params), __version__)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in vars(self)
+        name = self._own_class().__name__
+        write_model(path, self._model, name, self._described_params(), __version__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +14,12 @@ from secateur.engine.pruning import find_path
 from secateur.estimators.options import is_amount
 from secateur.model.arrays import Floats, Ints
 from secateur.model.path import TIE
+from secateur.support.extras import require
 from secateur.views.grid import grid_text
 from secateur.views.phrases import figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +37,13 @@ class Comparison:
     @property
     def is_tie(self) -> bool:
         return len(self.winners) > 1
+
+    def plot(self) -> Figure:
+        """A figure of the cost lines, with their lower envelope and its crossovers."""
+        draw = require("secateur.views.pictures.costs", "plot").draw_costs
+        alphas = [0.0, *self.crossovers]
+        drawn: Figure = draw(self.n_leaves, self.risks, self.envelope, alphas, self.alpha)
+        return drawn
 
     def __repr__(self) -> str:
         starts = [0.0, *self.crossovers]

@@ -98,6 +98,15 @@ def as_coded(cells: NDArray[Any] | Coded) -> Coded:
     return Coded(np.where(codes < n_values, codes, -1), values[:n_values].tolist())
 
 
+def as_list(cells: Cells) -> list[Any]:
+    if isinstance(cells, Moments):
+        moments = cells.values.astype("datetime64[us]").tolist()
+        return [m and m.replace(tzinfo=dt.UTC) for m in moments] if cells.is_zoned else moments
+    coded = as_coded(cells)
+    values: list[Any] = np.array([*coded.values, None], object).take(coded.codes).tolist()
+    return values
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal) and not isinstance(value, bool)
 

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from secateur.estimators.cells import EXACT_INTEGERS, Cells, Coded, Moments, as_coded, is_number
+from secateur.estimators.cells import (
+    EXACT_INTEGERS,
+    Cells,
+    Coded,
+    Moments,
+    as_coded,
+    as_list,
+    is_number,
+)
 from secateur.estimators.tables import Table
 from secateur.model.arrays import Floats
 from secateur.model.schema import Column, Level, Schema, level_text
@@ -64,6 +72,11 @@ class Encoder:
             cells = table.cells(place if sources is None else sources[place])
             encoded[place] = _encode(self.schema.columns[place], cells)
         return _read_only(encoded.T)
+
+    def plain_values(self, table: Table, places: Iterable[int]) -> dict[Column, list[Any]]:
+        """These columns as the user gave them, but in Python's own types and with None for blank."""
+        sources = self._sources(table) or range(len(self.schema.columns))
+        return {self.schema.columns[at]: as_list(table.cells(sources[at])) for at in places}
 
     def _sources(self, table: Table) -> list[int] | None:
         """Where the table has each of the schema's columns; None if they go by position."""

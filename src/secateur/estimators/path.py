@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from secateur.engine.selection import RULES, choose_entry
-from secateur.estimators.options import check_choice
+from secateur.estimators.options import check_choice, check_option
 from secateur.estimators.steps import Steps
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 from secateur.model.path import PathArrays
+from secateur.support.extras import require
 from secateur.views.frames import as_frame
 from secateur.views.path_table import path_columns, path_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +86,27 @@ class PruningPath:
         check_choice("scale", scale, ("mean", "sum"))
         factor = self._weight if scale == "sum" else 1.0
         return Steps(self._arrays, self._parent, self._node_risks, factor, self._names)
+
+    def plot(self) -> Figure:
+        """A figure of training and cross-validated loss, against leaves and against alpha.
+
+        Example: ``tree.path_.plot().savefig("path.png")``.
+        """
+        pictures = require("secateur.views.pictures.path", "plot")
+        figure: Figure = pictures.draw_path(self._arrays, self._risk_name, self._marks())
+        return figure
+
+    def plot_costs(self, max_leaves: int = 12) -> Figure:
+        """A figure of the cost line of each entry up to this size, with their lower envelope.
+
+        Example: ``path.plot_costs().savefig("costs.png")``.
+        """
+        check_option("max_leaves", max_leaves)
+        first = min(int((self.n_leaves > max_leaves).sum()), max(len(self) - 2, 0))
+        lines = self.n_leaves[first:], self.risks[first:]
+        pictures, alphas = require("secateur.views.pictures.costs", "plot"), self.alphas[first:]
+        figure: Figure = pictures.draw_costs(*lines, range(len(alphas)), alphas.tolist(), None)
+        return figure
 
     def _choices(self) -> dict[str, int]:
         curve = self._arrays.curve

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,13 +11,17 @@ from secateur.engine.losses.poisson import Poisson
 from secateur.engine.targets.numbers import RateTarget
 from secateur.engine.targets.survival import hazard_exposure
 from secateur.estimators.base import BaseTree
-from secateur.estimators.docstrings import with_shared_parameters
 from secateur.estimators.cells import cells_of_array
+from secateur.estimators.docstrings import with_shared_parameters
 from secateur.estimators.fitting import Response
 from secateur.estimators.tables import as_table
 from secateur.estimators.vectors import as_numbers, read_weights, refuse_rows
 from secateur.model.arrays import Floats, Ints
 from secateur.model.outcome import Outcome
+from secateur.support.extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @with_shared_parameters
@@ -80,7 +84,7 @@ class SurvivalTree(BaseTree):
         if at.ndim != 1 or np.isnan(at).any():
             raise ValueError("times must be a list of numbers.")
         leaves, places = np.unique(self.apply(X), return_inverse=True)
-        curves = [self._model.curves[leaf].at(at) for leaf in leaves]
+        curves = [self._model.curve(leaf).at(at) for leaf in leaves]
         return np.reshape(curves, (len(leaves), len(at))).take(places, axis=0)
 
     def predict_median(self, X: Any) -> Floats:
@@ -88,10 +92,17 @@ class SurvivalTree(BaseTree):
 
         Example: ``tree.predict_median(X)``.
         """
-        medians = np.zeros(len(self._model.predictions))
-        for leaf, curve in self._model.curves.items():
-            medians[leaf] = curve.median
-        return medians.take(self.apply(X))
+        leaves, places = np.unique(self.apply(X), return_inverse=True)
+        return np.array([self._model.curve(leaf).median for leaf in leaves]).take(places)
+
+    def plot_survival(self) -> Figure:
+        """A figure of the Kaplan-Meier curves of the leaves, or of the eight largest.
+
+        Example: ``tree.plot_survival().savefig("survival.png")``.
+        """
+        pictures = require("secateur.views.pictures.survival", "plot")
+        figure: Figure = pictures.draw_survival(self._model)
+        return figure
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance: how often the row that fails first has the higher hazard.

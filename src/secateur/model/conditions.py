@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from secateur.model.arrays import Bools, Floats
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.model.tree import BY_BLANK, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
@@ -39,14 +38,6 @@ class Range:
         """Bounds from higher up are not repeated: the tree shows them there."""
         return replace(self, has_blank=self.has_blank and possible.has_blank)
 
-    def holds(self, values: Floats) -> Bools:
-        inside = ~np.isnan(values) & self.has_values
-        if self.low is not None:
-            inside &= values > self.low
-        if self.high is not None:
-            inside &= values <= self.high
-        return inside | (np.isnan(values) & self.has_blank)
-
 
 @dataclass(frozen=True)
 class LevelSet:
@@ -73,10 +64,6 @@ class LevelSet:
 
     def narrowed(self, possible: Any) -> LevelSet:
         return self & possible
-
-    def holds(self, values: Floats) -> Bools:
-        inside = np.isin(values, list(self.levels)) != self.is_negated
-        return np.where(np.isnan(values), self.has_blank, inside)
 
 
 Condition = Range | LevelSet

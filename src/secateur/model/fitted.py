@@ -34,6 +34,13 @@ class Model:
         subtree = replace(self, is_split=is_split, alpha=np.nan)
         return subtree if subtree.entry is None else self.at_entry(subtree.entry)
 
+    def top(self, most_leaves: int) -> Model:
+        """The subtree with only its strongest splits, for views that have no room for more."""
+        if self.n_leaves <= most_leaves:
+            return self
+        left = self.tree.nodes["left"]
+        return self.with_splits(self.is_split & (left <= self.nodes[2 * most_leaves - 2]))
+
     @cached_property
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self.is_split)) + 1
@@ -71,17 +78,25 @@ class Model:
         """The columns that routing can read: those of the splits, and of their surrogates."""
         return sorted(set(self.tree.splits["column"][self._routing_splits()[0]].tolist()))
 
+    def curve(self, node: int) -> SurvivalCurve:
+        """The Kaplan-Meier curve of any node of a survival tree."""
+        assert self.follow_up is not None
+        order, starts, stops = self._follow_up_spans
+        return self.follow_up.curve(order[starts[node] : stops[node]])
+
     @cached_property
-    def curves(self) -> dict[int, SurvivalCurve]:
-        """The Kaplan-Meier curve of each leaf of a survival tree."""
-        if self.follow_up is None:
-            return {}
-        owner = np.arange(len(self.is_split))
-        is_inside = np.append(False, ~self.is_split[self.tree.parent[1:]])
-        owner[is_inside] = self.tree.parent[is_inside]
-        while not np.array_equal(owner, owner[owner]):
-            owner = owner[owner]
-        return self.follow_up.curves(owner)
+    def _follow_up_spans(self) -> tuple[Ints, list[int], list[int]]:
+        """An order of the follow-up's records in which those under any node are together."""
+        assert self.follow_up is not None
+        parent, leaves = self.tree.parent.tolist(), self.follow_up.leaves
+        sizes = np.bincount(leaves, minlength=len(parent)).tolist()
+        for node in range(len(parent) - 1, 0, -1):
+            sizes[parent[node]] += sizes[node]
+        starts = [0] * len(parent)
+        for node in range(1, len(parent)):  # a right child has an even number
+            starts[node] = starts[parent[node]] + (0 if node % 2 else sizes[node - 1])
+        stops = np.add(starts, sizes).tolist()
+        return np.argsort(np.take(starts, leaves), kind="stable"), starts, stops
 
     def importances(self, with_surrogates: bool) -> Floats:
         """Each column's share of the gain. A surrogate earns its adjusted agreement's part."""

@@ -48,16 +48,9 @@ class FollowUp:
         sums = (np.add.reduceat(part[order], first) for part in (events, exits))
         return cls(leaves[first], times[first], *sums)
 
-    def curves(self, owner: Ints) -> dict[int, SurvivalCurve]:
-        """The curve of each node that `owner` names for the grown tree's leaves."""
-        merged = FollowUp.of(owner[self.leaves], self.times, self.events, self.exits)
-        nodes, starts = np.unique(merged.leaves, return_index=True)
-        curves = {}
-        for node, start, stop in zip(nodes, starts, [*starts[1:], None], strict=True):
-            events, at_risk = (
-                merged.events[start:stop],
-                merged.exits[start:stop][::-1].cumsum()[::-1],
-            )
-            survival = np.cumprod(1 - events / at_risk)
-            curves[int(node)] = SurvivalCurve(merged.times[start:stop], survival, events, at_risk)
-        return curves
+    def curve(self, records: Ints) -> SurvivalCurve:
+        """The curve of these records together."""
+        times, place = np.unique(self.times[records], return_inverse=True)
+        events, exits = (np.bincount(place, part[records]) for part in (self.events, self.exits))
+        at_risk = exits[::-1].cumsum()[::-1]
+        return SurvivalCurve(times, np.cumprod(1 - events / at_risk), events, at_risk)

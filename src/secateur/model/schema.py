@@ -49,6 +49,10 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
 
 def level_text(level: object) -> str:
     """What levels are matched by, so that 7, 7.0 and "7" are one level and "007" is another."""

@@ -24,6 +24,9 @@ BY_BLANK = 3  # is there a value at all?
 # In an encoded table a level is its position in the schema, a blank is NaN, and this is any other.
 UNSEEN_LEVEL = -1.0
 
+# How a row's value met one split: placed by it, blank, a new level, or a level that the node lacked.
+PLACED, BLANK, NEW, UNPLACED = range(4)
+
 SPLIT = np.dtype(
     [
         ("cut", "f8"),

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from secateur.model.arrays import Ints
 from secateur.model.path import PathArrays
 from secateur.views.grid import grid_text
 from secateur.views.phrases import figure
@@ -36,14 +37,21 @@ def path_columns(path: PathArrays, weight: float) -> dict[str, Any]:
 def path_text(path: PathArrays, weight: float, marks: Mapping[int, str], most: int = 14) -> str:
     """From the root down. A long path shows the marked entries, and a spread of the others."""
     columns, last = path_columns(path, weight), len(path.alphas) - 1
-    shown = set(range(last + 1))
-    if len(shown) > most:
-        spread = last + 1 - np.geomspace(1, last + 1, most - 2 * len(marks)).round().astype(int)
-        shown &= {*spread.tolist(), *(entry + step for entry in marks for step in (-1, 0, 1))}
+    neighbours = {min(max(entry + step, 0), last) for entry in marks for step in (-1, 0, 1)}
+    shown = thinned_entries(path, most if last < most else most - 2 * len(marks), neighbours)
     names = [name for name in _HEADINGS if name in columns]
     rows = [[*(_HEADINGS[name] for name in names), ""]]
-    for entry in sorted(shown, reverse=True):
+    for entry in shown[::-1]:
         mark = f"← {marks[entry]}" if entry in marks else ""
         rows.append([*(figure(columns[name][entry]) for name in names), mark])
     text = grid_text(rows, left_aligned=[len(names)])
     return text if len(shown) > last else f"{text}\n({len(shown)} of {last + 1:,} entries)"
+
+
+def thinned_entries(path: PathArrays, most: int, kept: Iterable[int]) -> Ints:
+    """Few enough entries to draw: evenly spread on a log scale of size, and all of `kept`."""
+    n_entries = len(path.alphas)
+    if n_entries <= most:
+        return np.arange(n_entries)
+    spread = n_entries - np.geomspace(1, n_entries, most).round().astype(int)
+    return np.union1d(spread, np.array(list(kept), int))

@@ -22,7 +22,12 @@ def plain(text: object) -> str:
 def level_name(level: object) -> str:
     """A level, in quotes if it could be taken for part of the sentence around it."""
     text = level_text(level)
-    is_clear = text not in _RESERVED and text == text.strip() and not set(text) & set(',{}"')
+    is_clear = (
+        text not in _RESERVED
+        and text == text.strip()
+        and not text.startswith("not ")
+        and not set(text) & set(',{}"')
+    )
     return plain(text if is_clear and " or " not in text else json.dumps(text, ensure_ascii=False))
 
 
@@ -47,11 +52,13 @@ def count_of(number: float, noun: str) -> str:
 
 
 def condition_text(
-    condition: Condition, value_text: Callable[[Column, float], str] = exact_value
+    condition: Condition,
+    value_text: Callable[[Column, float], str] = exact_value,
+    most_levels: int | None = None,
 ) -> str:
     name = plain(condition.column.name)
     if isinstance(condition, LevelSet):
-        values = _levels_text(name, condition)
+        values = _levels_text(name, condition, most_levels)
     else:
         values = _range_text(name, condition, value_text)
     if values is None:
@@ -61,20 +68,24 @@ def condition_text(
     return values + " or blank" * condition.has_blank
 
 
-def clause_text(clause: Clause) -> str:
-    text = condition_text(clause.condition)
+def clause_text(clause: Clause, most_levels: int | None = None) -> str:
+    text = condition_text(clause.condition, most_levels=most_levels)
     if clause.undecided is None:
         return text
-    fallbacks = " and ".join(test_text(test) for test in clause.fallbacks)
-    return f"{text} (if {condition_text(clause.undecided)}: {fallbacks})"
+    fallbacks = [test_text(test, most_levels) for test in clause.fallbacks]
+    undecided = condition_text(clause.undecided, most_levels=most_levels)
+    return f"{text} (if {undecided}: {_all_of(fallbacks)})"
 
 
-def test_text(test: Test) -> str:
-    return clause_text(Clause.of(test))
+def test_text(test: Test, most_levels: int | None = None) -> str:
+    return clause_text(Clause.of(test), most_levels)
 
 
-def rule_text(rule: tuple[Clause, ...]) -> str:
-    texts = [clause_text(clause) for clause in rule]
+def rule_text(rule: tuple[Clause, ...], most_levels: int | None = None) -> str:
+    return _all_of([clause_text(clause, most_levels) for clause in rule])
+
+
+def _all_of(texts: list[str]) -> str:
     if len(texts) > 1:
         texts = [f"({text})" if " or " in text else text for text in texts]
     return " and ".join(texts) or "always"
@@ -94,23 +105,28 @@ def _range_text(
     return f"{name} <= {high}" if high else f"{name} > {low}" if low else name
 
 
-def _levels_text(name: str, condition: LevelSet) -> str | None:
+def _levels_text(name: str, condition: LevelSet, most: int | None) -> str | None:
     levels, listed = condition.column.levels, condition.levels
     if not listed:
         return name if condition.is_negated else None
-    new = ""
-    if condition.is_negated and len(levels) - len(listed) <= max(len(listed), _ALWAYS_LISTED):
-        listed, new = frozenset(range(len(levels))) - listed, " or new"
+    new, is_negated = "", condition.is_negated
+    if is_negated and len(levels) - len(listed) <= max(len(listed), _ALWAYS_LISTED):
+        listed, new, is_negated = frozenset(range(len(levels))) - listed, " or new", False
         if not listed:
             return f"{name} is new"
         if all(isinstance(level, bool) for level in levels) and len(levels) == 2:
             new = ""  # there is no third truth value
-    elif condition.is_negated:
-        name += " not"
-    names = [level_name(levels[place]) for place in sorted(listed)]
-    if len(names) == 1 and (new or not condition.is_negated or len(levels) == 2):
-        return f"{name} is {names[0]}{new}"
-    return f"{name} in {{{', '.join(names)}}}{new}"
+    places = sorted(listed)
+    if len(places) == 1:
+        return f"{name} is {'not ' * is_negated}{level_name(levels[places[0]])}{new}"
+    if most is not None and len(places) > most + 1:
+        names = [
+            *(level_name(levels[at]) for at in places[:most]),
+            f"… {len(places) - most:,} more",
+        ]
+    else:
+        names = [level_name(levels[at]) for at in places]
+    return f"{name} {'not ' * is_negated}in {{{', '.join(names)}}}{new}"
 
 
 def percent_of(part: float, whole: float) -> str:

@@ -29,9 +29,7 @@ def evidence_text(model: Model, node: int) -> str:
     events = count_of(totals[0], "event")
     if outcome.task == "rate":
         return f"{events} in exposure {figure(totals[1])}, {rows}"
-    if node not in model.curves:
-        return f"{events} of {of_all}"
-    median = model.curves[node].median
+    median = model.curve(node).median
     reached = f"median survival {figure(median)}" if np.isfinite(median) else "median not reached"
     return f"{reached}, {events} of {of_all}"
 
@@ -60,3 +58,23 @@ def value_digits(model: Model) -> int:
     if highest == lowest:
         return 4
     return int(np.clip(3 + np.log10(max(abs(lowest), abs(highest)) / (highest - lowest)), 4, 17))
+
+
+def bar_share(model: Model, node: int) -> float:
+    """A node's value on a scale from 0 to 1, for a small bar beside it."""
+    if model.outcome.classes is not None:
+        return float(model.tree.value[node, event_class(model, node)])
+    lowest, highest = model.value_range
+    return float((model.tree.value[node, 0] - lowest) / (highest - lowest or 1))
+
+
+def column_rows(model: Model, with_importance: bool = False) -> list[list[str]]:
+    """A table of the columns that the tree was fitted on, with its heading."""
+    rows = [["column", "kind", "blanks"]]
+    for column, blanks in zip(model.schema.columns, model.blanks, strict=True):
+        kind = column.kind + f", {count_of(len(column.levels), 'level')}" * column.has_levels
+        rows.append([plain(column.name), kind, f"{blanks:,}"])
+    if with_importance:
+        shares = [percent(share) if share else "unused" for share in model.importances(False)]
+        rows = [[*row, share] for row, share in zip(rows, ["importance", *shares], strict=True)]
+    return rows

@@ -123,7 +123,7 @@ def source_digest(package: Path) -> str:
     """A digest of every file whose code or constants can end up inside a kernel."""
     folders = ("engine/kernels", "engine/losses")
     files = [file for folder in folders for file in sorted((package / folder).rglob("*.py"))]
-    files += [package / "model/tree.py", package / "model/path.py"]
+    files += [package / "model" / name for name in ("path.py", "routes.py", "tree.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

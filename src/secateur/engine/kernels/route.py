@@ -53,14 +53,14 @@ def route_rows(
 @helper
 def _side_at_node(row: Floats, node: Any, splits: Records, levels: Ints) -> int:
     for index in range(node["split"], node["split"] + 1 + node["n_surrogates"]):
-        side = _side_of_value(row[splits[index]["column"]], splits[index], levels)
+        side = side_of_value(row[splits[index]["column"]], splits[index], levels)
         if side != UNDECIDED:
             return side
     return int(node["heavier_side"])
 
 
 @inlined
-def _side_of_value(value: float, split: Any, levels: Ints) -> int:
+def side_of_value(value: float, split: Any, levels: Ints) -> int:
     if np.isnan(value):
         return int(split["blank_side"])
     if split["test"] == BY_BLANK:

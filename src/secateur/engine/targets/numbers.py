@@ -11,9 +11,9 @@ from secateur.engine.kernels.criteria.even_squares import new_even_squares
 from secateur.engine.kernels.criteria.means import new_means
 from secateur.engine.kernels.criteria.quantiles import new_quantiles
 from secateur.engine.losses import MeanLoss
+from secateur.engine.losses.adapters import for_kernels
 from secateur.engine.losses.pinball import Pinball
 from secateur.engine.losses.squared_error import SquaredError
-from secateur.engine.losses.adapters import for_kernels
 from secateur.engine.sample import Sample
 from secateur.engine.targets import Membership, NodeFigures, Target
 from secateur.model.arrays import Floats, Ints

@@ -1,0 +1,65 @@
+"""The part of an estimator that holds its fitted model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+
+from secateur.engine.routing import Router
+from secateur.estimators import options
+from secateur.estimators.encoding import Encoder
+from secateur.estimators.params_json import params_to_json
+from secateur.estimators.tables import as_table
+from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import Model
+
+
+class Holder:
+    _fitted: Model
+    _router: Router
+    _encoder: Encoder
+    n_jobs: int | None
+
+    @property
+    def _model(self) -> Model:
+        self._check_fitted()
+        return self._fitted
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def apply(self, X: Any) -> Ints:
+        """The number of each row's leaf, as `to_text` shows it.
+
+        Example: ``tree.apply(X)[:3]`` might be ``array([4, 4, 7])``.
+        """
+        return self._leaves(self._encoded(X))
+
+    def _encoded(self, X: Any) -> Floats:
+        self._check_fitted()
+        return self._encoder.encode(as_table(X))
+
+    def _leaves(self, table: Floats) -> Ints:
+        return self._router.leaves(table, options.thread_count(self.n_jobs))
+
+    def _described_params(self) -> dict[str, Any]:
+        """The parameters of the Secateur class, without any that a user's subclass adds."""
+        names = self._own_class()._get_param_names()
+        return params_to_json({name: getattr(self, name) for name in names})
+
+    @classmethod
+    def _own_class(cls) -> Any:
+        return next(base for base in cls.__mro__ if base.__module__.startswith("secateur."))
+
+    def _class_place(self, label: Any) -> int | None:
+        classes = self._model.outcome.classes
+        if label is None:
+            return None
+        if classes is None:
+            raise ValueError("label names a class, and this tree is not a classifier.")
+        return options.class_place(label, classes.tolist(), "label")

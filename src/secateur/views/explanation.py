@@ -1,0 +1,233 @@
+"""Why each row got its prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.conditions import Condition, LevelSet, Range, condition_of
+from secateur.model.fitted import Model
+from secateur.model.routes import Routes
+from secateur.model.schema import Column
+from secateur.model.tree import BLANK, NEW, PLACED, UNDECIDED
+from secateur.views.frames import as_frame
+from secateur.views.phrases import condition_text, figure, plain
+from secateur.views.summaries import event_class
+
+_ROWS_PRINTED = 5
+
+
+@dataclass(frozen=True)
+class Reason:
+    column: str
+    condition: str  # what was true of this row
+    effect: float  # how far the splits on this column moved the value
+
+
+@dataclass(frozen=True, repr=False)
+class RowExplanation:
+    """`baseline` and the effects of the `reasons` add up to `value`."""
+
+    leaf: int
+    prediction: Any
+    quantity: str  # what the value is, such as "probability of bad"
+    value: float
+    baseline: float
+    conditions: tuple[str, ...]  # from the root down, merged per column
+    reasons: tuple[Reason, ...]  # largest effect first
+
+    def __repr__(self) -> str:
+        label = "" if self.prediction == self.value else f"{plain(self.prediction)}, "
+        lines = [
+            f"Leaf {self.leaf}: {label}{self.quantity} {figure(self.value)}, "
+            f"against {figure(self.baseline)} for all rows"
+        ]
+        for reason in self.reasons:
+            effect = "+" * (reason.effect >= 0) + figure(reason.effect)
+            lines.append(f"{effect:>12}  {reason.condition}")
+        return "\n".join(lines)
+
+
+class Explanation(Sequence[RowExplanation]):
+    """A `RowExplanation` for each row, and the same figures as arrays.
+
+    Each split moves the value from a node's to its child's, and that move is credited to the column
+    which sent the row there (Saabas's method). So ``baselines + contributions.sum(axis=1)`` is
+    `values`: the prediction, or for a classifier the probability of `labels`.
+    """
+
+    def __init__(self, model: Model, leaves: Ints, routes: Routes, class_place: int | None) -> None:
+        self._model, self._all_routes = model, routes
+        self._met: dict[tuple[int, int], list[Condition]] = {}
+        is_taken = np.bincount(routes.of_row, minlength=len(routes.detours)) > 0
+        self._routes = np.flatnonzero(is_taken)
+        self._route_of_row = (is_taken.cumsum() - 1).take(routes.of_row)
+        self._leaves = np.empty(len(self._routes), np.intp)
+        self._leaves[self._route_of_row] = leaves
+        self._places = self._value_places(class_place)
+        self._effects = self._effects_by_route()
+
+        value = model.tree.value
+        self.columns: list[str] = model.schema.names
+        self.leaves: Ints = leaves
+        self.predictions: NDArray[Any] = model.predictions.take(leaves)
+        self.values: Floats = self._by_row(value[self._leaves, self._places])
+        self.baselines: Floats = self._by_row(value[0, self._places])
+        self.contributions: Floats = self._by_row(self._effects)
+        classes = model.outcome.classes
+        self.labels = None if classes is None else self._by_row(classes[self._places])
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    @overload
+    def __getitem__(self, index: int) -> RowExplanation: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[RowExplanation]: ...
+    def __getitem__(self, index: int | slice) -> RowExplanation | list[RowExplanation]:
+        if isinstance(index, slice):
+            return [self._of_route(route) for route in self._route_of_row[index]]
+        return self._of_route(self._route_of_row[index])
+
+    def __repr__(self) -> str:
+        parts = [f"Row {row}. {text!r}" for row, text in enumerate(self[:_ROWS_PRINTED])]
+        more = len(self) - len(parts)
+        return "\n".join(parts + [f"... and {more:,} more rows"] * (more > 0))
+
+    def to_frame(self, n_reasons: int = 3, backend: str = "pandas") -> Any:
+        """A row for each row: its conditions, its first reasons, and the rest as one effect.
+
+        Example: ``tree.explain(X).to_frame()[["prediction", "reason_1", "effect_1"]]``.
+        """
+        import pyarrow as pa
+
+        rows = self._of_each_route
+        columns: dict[str, Any] = {"leaf": self._leaves}
+        columns["prediction"] = self._model.predictions[self._leaves]
+        if self.labels is not None:
+            columns["quantity"] = pa.array([row.quantity for row in rows], pa.string())
+        columns["value"] = np.array([row.value for row in rows])
+        columns["baseline"] = np.array([row.baseline for row in rows])
+        for rank in range(n_reasons):
+            reasons = [row.reasons[rank] if rank < len(row.reasons) else None for row in rows]
+            texts = [reason and reason.condition for reason in reasons]
+            columns[f"reason_{rank + 1}"] = pa.array(texts, pa.string())
+            columns[f"effect_{rank + 1}"] = np.array([r.effect if r else 0.0 for r in reasons])
+        rest = [sum(reason.effect for reason in row.reasons[n_reasons:]) for row in rows]
+        columns["other_effects"] = np.array(rest, float)
+        columns["conditions"] = pa.array([" and ".join(r.conditions) for r in rows], pa.string())
+        return as_frame(columns, backend, rows=self._route_of_row)
+
+    @cached_property
+    def _of_each_route(self) -> list[RowExplanation]:
+        return [self._of_route(route) for route in range(len(self._routes))]
+
+    def _by_row(self, by_route: NDArray[Any]) -> NDArray[Any]:
+        return by_route.take(self._route_of_row, axis=0)
+
+    def _value_places(self, class_place: int | None) -> Ints:
+        """Which of a node's values each route explains."""
+        value = self._model.tree.value
+        if class_place is None and value.shape[1] > 2:
+            return self._model.outcome.decide(value[self._leaves])
+        if class_place is None:
+            class_place = event_class(self._model, 0) if value.shape[1] == 2 else 0
+        return np.full(len(self._leaves), class_place)
+
+    def _effects_by_route(self) -> Floats:
+        """Walk all the routes from the leaves up, a level at a time."""
+        tree, ids, child = self._model.tree, np.arange(len(self._routes)), self._leaves
+        effects = np.zeros((len(ids), len(self._model.schema.columns)))
+        detours, n_left = self._detours()
+        while len(ids := ids[child > 0]):
+            child = child[child > 0]
+            parent, places = tree.parent[child], self._places[ids]
+            lowest = detours[ids, n_left[ids]]
+            is_detour = lowest["child"] == child
+            n_left[ids] -= is_detour
+            split = np.where(is_detour, lowest["split"], tree.nodes["split"][parent])
+            move = tree.value[child, places] - tree.value[parent, places]
+            effects[ids, tree.splits["column"][split]] += move
+            child = parent
+        return effects
+
+    def _detours(self) -> tuple[Records, Ints]:
+        """Each route's detours from the root down, after one that is none; and how many."""
+        routes = self._all_routes
+        chain = [np.zeros_like(self._routes), self._routes]
+        while (chain[-1] >= routes.n_nodes).any():
+            chain.append(routes.detours["earlier"][chain[-1]])
+        numbers = np.column_stack(chain)
+        return routes.detours[numbers], (numbers >= routes.n_nodes).sum(axis=1)
+
+    def _of_route(self, route: int) -> RowExplanation:
+        model, leaf, place = self._model, int(self._leaves[route]), self._places[route]
+        met: dict[str, Condition] = {}
+        for condition in self._conditions_met(route):
+            name = condition.column.name
+            met[name] = met[name] & condition if name in met else condition
+        texts = {name: condition_text(condition) for name, condition in met.items()}
+        effects = self._effects[route]
+        reasons = [
+            Reason(n, text, float(effects[model.schema.places[n]])) for n, text in texts.items()
+        ]
+        classes = model.outcome.classes
+        return RowExplanation(
+            leaf,
+            model.predictions[leaf : leaf + 1].tolist()[0],
+            model.outcome.statistic
+            if classes is None
+            else f"probability of {plain(classes[place])}",
+            float(model.tree.value[leaf, place]),
+            float(model.tree.value[0, place]),
+            tuple(texts.values()),
+            tuple(sorted(reasons, key=lambda reason: -abs(reason.effect))),
+        )
+
+    def _conditions_met(self, route: int) -> list[Condition]:
+        routes, ways = self._all_routes, {}
+        number = self._routes[route]
+        while number >= routes.n_nodes:
+            detour = routes.detours[number]
+            ways[int(detour["child"])], number = int(detour["ways"]), detour["earlier"]
+        conditions: list[Condition] = []
+        child = int(number)
+        while child:
+            key = (child, ways.get(child, 0))
+            if key not in self._met:
+                self._met[key] = _met_on_the_way_to(self._model, *key)
+            conditions[:0] = self._met[key]
+            child = int(self._model.tree.parent[child])
+        return conditions
+
+
+def _met_on_the_way_to(model: Model, child: int, ways: int) -> list[Condition]:
+    """What was true of a row at each split that its parent tried."""
+    record = model.tree.nodes[model.tree.parent[child]]
+    conditions: list[Condition] = []
+    for rank in range(1 + record["n_surrogates"]):
+        split, way = int(record["split"]) + rank, ways >> 2 * rank & 3
+        column = model.schema.columns[model.tree.splits["column"][split]]
+        if way == BLANK:
+            conditions.append(_is_blank(column))
+        elif way == NEW:
+            conditions.append(LevelSet(column, frozenset(range(len(column.levels))), True))
+        elif way == PLACED:
+            met = condition_of(model, split, child - int(record["left"]))
+            return [*conditions, replace(met, has_blank=False)]
+        else:
+            known = LevelSet(column, frozenset(range(len(column.levels))))
+            conditions.append(condition_of(model, split, UNDECIDED) & known)
+    return conditions
+
+
+def _is_blank(column: Column) -> Condition:
+    if column.has_levels:
+        return LevelSet(column, frozenset(), has_blank=True)
+    return Range(column, has_values=False, has_blank=True)

@@ -1,0 +1,1 @@
+"""The model as code for other systems, one target to a file."""

@@ -1,0 +1,35 @@
+"""The tree in Graphviz's DOT language."""
+
+import textwrap
+
+from secateur.model.conditions import branches
+from secateur.model.fitted import Model
+from secateur.views.phrases import test_text
+from secateur.views.summaries import evidence_text, prediction_text
+
+
+def dot_text(model: Model) -> str:
+    lines = [
+        "digraph tree {",
+        "  rankdir=LR;",
+        '  node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];',
+        "  edge [fontname=Helvetica, fontsize=11];",
+    ]
+    for branch in branches(model):
+        node, fill = branch.node, ', fillcolor="#dcebf7"' * branch.is_leaf
+        label = _quoted(f"[{node}] {prediction_text(model, node)}", evidence_text(model, node))
+        lines.append(f"  {node} [label={label}{fill}];")
+        if test := branch.label:
+            lines.append(
+                f"  {model.tree.parent[node]} -> {node} [label={_quoted(test_text(test))}];"
+            )
+    return "\n".join([*lines, "}\n"])
+
+
+def _quoted(*paragraphs: str) -> str:
+    """A label in which nothing acts: Graphviz reads backslash codes and HTML entities."""
+    lines = [
+        line for text in paragraphs for line in textwrap.wrap(text, 44, break_on_hyphens=False)
+    ]
+    escaped = (x.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for x in lines)
+    return '"' + '\\n" + "'.join(escaped) + '"'  # in pieces, since one string may hold only 16 KB

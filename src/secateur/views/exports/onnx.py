@@ -1,0 +1,191 @@
+"""The model as an ONNX graph, with double thresholds.
+
+A plain cut goes into the tree operator as it is. Any other test is first worked out as a column of
+0s and 1s, which the tree then cuts at a half.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from secateur.model.conditions import Condition, LevelSet, Range, Test, test_of
+from secateur.model.fitted import Model
+from secateur.model.schema import Column, level_text
+from secateur.model.tree import LEFT
+
+_ML = "ai.onnx.ml"
+_OPSETS = [helper.make_opsetid("", 19), helper.make_opsetid(_ML, 4)]
+_MOST_LEAVES = 2**24  # the tree operator gives its leaf as a float32
+
+
+def takes_text(column: Column) -> bool:
+    """Whether its input is strings, with "" for a blank. All others are doubles, with NaN."""
+    return any(isinstance(level, str) or abs(level) >= 2**53 for level in column.levels)
+
+
+def onnx_model(model: Model, version: str) -> ModelProto:
+    _check_expressible(model)
+    graph, columns, classes = (
+        _Graph(model.schema.names),
+        model.schema.columns,
+        model.outcome.classes,
+    )
+    place = graph.add("Cast", graph.add("Reshape", _tree(model, graph), [-1]), to=TensorProto.INT64)
+    by_leaf = {"prediction": model.predictions[model.leaves]}
+    if classes is not None:
+        by_leaf["probabilities"] = model.tree.value[model.leaves]
+    by_leaf["leaf"] = model.leaves.astype(np.int64)
+
+    outputs = []
+    for name, values in by_leaf.items():
+        table = values.astype(object) if values.dtype.kind == "U" else values
+        result = graph.add("Gather", table, place, named=graph.unused(name))
+        kind = helper.np_dtype_to_tensor_dtype(table.dtype)
+        outputs.append(helper.make_tensor_value_info(result, kind, ["rows", *table.shape[1:]]))
+    inputs = [
+        helper.make_tensor_value_info(
+            c.name, TensorProto.STRING if takes_text(c) else TensorProto.DOUBLE, ["rows"]
+        )
+        for c in columns
+    ]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "tree", inputs, outputs, graph.constants),
+        opset_imports=_OPSETS,
+        ir_version=helper.find_min_ir_version_for(_OPSETS),
+        producer_name="secateur",
+        producer_version=version,
+    )
+
+
+def _check_expressible(model: Model) -> None:
+    if model.n_leaves > _MOST_LEAVES:
+        raise ValueError(f"ONNX can number at most {_MOST_LEAVES:,} leaves. Prune the tree.")
+    if "" in model.schema.names:
+        raise ValueError("ONNX cannot name an input by the empty string. Rename that column.")
+    for column in (model.schema.columns[place] for place in model.used_columns):
+        if "" in column.levels:
+            raise ValueError(
+                f"In ONNX the empty string stands for a blank, but it is a level of {column.name!r}. "
+                "Make those cells blank or give them a name, and fit again."
+            )
+
+
+def _tree(model: Model, graph: _Graph) -> str:
+    """The position of each row's leaf among the leaves."""
+    features: dict[str, int] = {}
+    rows = []
+    for node in model.nodes.tolist():
+        if not model.is_split[node]:
+            rows.append((0, 0.0, False, node, node))
+            continue
+        test, left = test_of(model, node, LEFT), int(model.tree.nodes["left"][node])
+        own = test.condition
+        if test.otherwise is None and isinstance(own, Range) and own.high is not None:
+            feature = features.setdefault(graph.number(own.column), len(features))
+            rows.append((feature, own.high, own.has_blank, left, left + 1))
+        else:
+            passes = graph.add("Cast", graph.test(test), to=TensorProto.DOUBLE)
+            rows.append((features.setdefault(passes, len(features)), 0.5, False, left + 1, left))
+    if not features:  # a lone leaf still has to know how many rows there are
+        shape, zero = graph.add("Shape", model.schema.names[0]), np.zeros(1, np.float32)
+        return graph.add("ConstantOfShape", shape, value=numpy_helper.from_array(zero))
+
+    feature_ids, cuts, takes_blank, if_low, if_high = zip(*rows, strict=True)
+    ids = {node: place for place, node in enumerate(model.nodes.tolist())}
+    is_split, n_leaves = model.is_split[model.nodes], model.n_leaves
+    return graph.add(
+        "TreeEnsembleRegressor",
+        graph.add("Concat", *(graph.add("Unsqueeze", name, [1]) for name in features), axis=1),
+        domain=_ML,
+        n_targets=1,
+        nodes_treeids=[0] * len(rows),
+        nodes_nodeids=list(ids.values()),
+        nodes_modes=["BRANCH_LEQ" if inner else "LEAF" for inner in is_split],
+        nodes_featureids=feature_ids,
+        nodes_values_as_tensor=numpy_helper.from_array(np.array(cuts)),
+        nodes_missing_value_tracks_true=[int(takes) for takes in takes_blank],
+        nodes_truenodeids=[ids[node] for node in if_low],
+        nodes_falsenodeids=[ids[node] for node in if_high],
+        target_treeids=[0] * n_leaves,
+        target_ids=[0] * n_leaves,
+        target_nodeids=np.flatnonzero(~is_split).tolist(),
+        target_weights_as_tensor=numpy_helper.from_array(np.arange(n_leaves, dtype=np.float64)),
+    )
+
+
+class _Graph:
+    def __init__(self, inputs: list[str]) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self._taken = set(inputs)
+        self._numbers: dict[str, str] = {}
+
+    def unused(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def add(self, operator: str, *operands: Any, named: str = "", **attributes: Any) -> str:
+        """Add an operator and give its result's name. An operand that is no name is a constant."""
+        names = [self._constant(x) if not isinstance(x, str) else x for x in operands]
+        result = named or self.unused(f"value_{len(self.nodes)}")
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def number(self, column: Column) -> str:
+        """A column as the model reads it: part of a day counts as that day."""
+        if column.kind != "number" and column.name not in self._numbers:
+            self._numbers[column.name] = self.add("Floor", column.name)
+        return self._numbers.get(column.name, column.name)
+
+    def test(self, test: Test) -> str:
+        own = self._condition(test.condition)
+        if test.undecided is None or test.otherwise is None:
+            return own
+        rest = self.add("And", self._condition(test.undecided), self.test(test.otherwise))
+        return self.add("Or", own, rest)
+
+    def _condition(self, condition: Condition) -> str:
+        column = condition.column
+        if takes_text(column):
+            is_blank = self.add("Equal", column.name, np.array("", object))
+        else:
+            is_blank = self.add("IsNaN", column.name)
+        met: Any
+        if isinstance(condition, LevelSet):
+            met = self._is_among(condition) if condition.levels else False
+            met = self.add("Xor", met, condition.is_negated)
+        elif condition.high is not None:
+            met = self.add("LessOrEqual", self.number(column), condition.high)
+        elif condition.low is not None:
+            met = self.add("Greater", self.number(column), condition.low)
+        else:
+            met = condition.has_values
+        if condition.has_blank:
+            return self.add("Or", met, is_blank)
+        return self.add("And", met, self.add("Not", is_blank))
+
+    def _is_among(self, condition: LevelSet) -> str:
+        column = condition.column
+        levels = [column.levels[place] for place in sorted(condition.levels)]
+        keys = np.array(levels, float) if not takes_text(column) else None
+        if keys is None:
+            keys = np.array([level_text(level) for level in levels], object)
+        found = self.add(
+            "LabelEncoder",
+            column.name,
+            domain=_ML,
+            keys_tensor=numpy_helper.from_array(keys),
+            values_tensor=numpy_helper.from_array(np.ones(len(levels), np.int64)),
+            default_tensor=numpy_helper.from_array(np.zeros(1, np.int64)),
+        )
+        return self.add("Cast", found, to=TensorProto.BOOL)
+
+    def _constant(self, value: Any) -> str:
+        name = self.unused(f"constant_{len(self.constants)}")
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name

@@ -1,0 +1,1 @@
+"""HTML: the reviewer's report, and the display in notebooks."""

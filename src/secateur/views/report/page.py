@@ -1,0 +1,161 @@
+"""The report: one HTML file that holds its own data, style and script."""
+
+from __future__ import annotations
+
+import json
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version as installed_version
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from secateur.model.conditions import branches
+from secateur.model.fitted import Model
+from secateur.views.path_table import thinned_entries
+from secateur.views.phrases import count_of, figure, plain, rule_text, test_text
+from secateur.views.summaries import bar_share, column_rows, evidence_text, prediction_text
+from secateur.views.text import heading
+
+MOST_LEAVES = 1000
+_NODE_BYTES = 2_000_000
+_LONGEST_LIST = 40  # of levels in one condition
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled table of text, whose first row is its heading."""
+
+    title: str
+    note: str
+    rows: Sequence[Sequence[str]]
+
+
+def report_html(
+    model: Model,
+    choices: Mapping[str, int],
+    params: Mapping[str, Any],
+    version: str,
+    sections: Iterable[Sequence[Section]],
+) -> str:
+    n_leaves = MOST_LEAVES
+    while len(_as_json(content := _trees(model, n_leaves, choices)).encode()) > _NODE_BYTES:
+        n_leaves //= 2
+    extra = [section for group in sections for section in group]
+    content |= {
+        "title": plain(model.outcome.name),
+        "summary": _summary(model),
+        "riskName": model.outcome.risk_name,
+        "curve": _curve(model, choices),
+        "sections": [asdict(section) for section in [*extra, *_facts(model, params, version)]],
+    }
+    folder = files(__package__)
+    parts = {name: (folder / f"report.{name}").read_text("utf-8") for name in ("css", "js")}
+    page = Template((folder / "report.html").read_text("utf-8"))
+    return page.substitute(parts, data=_as_json(content))
+
+
+def _as_json(content: Any) -> str:
+    # With no "<" in it, users' text cannot end the script element that holds it.
+    return json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _summary(model: Model) -> str:
+    rows, columns = count_of(model.tree.count[0], "row"), len(model.schema.columns)
+    task = model.outcome.task.capitalize()
+    return f"{task} tree fitted on {rows} and {count_of(columns, 'column')}: {heading(model)}."
+
+
+def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[str, Any]:
+    """The slider's stops, and every node that any of them shows."""
+    path, own = model.path, model.top(most_leaves)
+    entries = np.flatnonzero(path.n_leaves <= most_leaves)[::-1].tolist()
+    stops = [_stop(model, entry, choices) for entry in entries]
+    if model.entry not in entries:
+        stop = _stop(model, model.entry, choices) | {
+            "splits": np.flatnonzero(own.is_split).tolist()
+        }
+        if own.n_leaves < model.n_leaves:
+            stop["note"] = f"Only the {own.n_leaves - 1:,} strongest splits are shown."
+        stops = sorted([*stops, stop], key=lambda stop: stop["leaves"])
+
+    union = model.with_splits(own.is_split | (path.collapse_entry > entries[-1]))
+    nodes = [
+        {
+            "id": branch.node,
+            "parent": int(model.tree.parent[branch.node]),
+            "depth": branch.depth,
+            "entry": int(path.collapse_entry[branch.node]),
+            "condition": test_text(label, _LONGEST_LIST) if (label := branch.label) else "All rows",
+            "rule": rule_text(branch.rule, _LONGEST_LIST),
+            "prediction": prediction_text(union, branch.node),
+            "evidence": evidence_text(union, branch.node),
+            "bar": round(bar_share(union, branch.node), 3),
+        }
+        for branch in branches(union)
+    ]
+    reach = f"The slider stops at {path.n_leaves[entries[-1]]:,} of the path's {path.n_leaves[0]:,} leaves."
+    return {"stops": stops, "nodes": nodes, "reach": reach * (entries[-1] > 0)}
+
+
+def _stop(model: Model, entry: int | None, choices: Mapping[str, int]) -> dict[str, Any]:
+    path, curve = model.path, model.path.curve
+
+    def shown(loss: float) -> str:
+        return figure(path.in_user_units(loss))
+
+    if entry is None:
+        risk = float(model.tree.risk[model.leaves].sum())
+        facts = [("alpha", "none: off the path"), ("training", shown(risk))]
+        return {"leaves": model.n_leaves, "loss": risk, "facts": facts, "isModel": True}
+    loss, facts = path.risks[entry], [("alpha from", shown(path.alphas[entry]))]
+    facts.append(("training", shown(loss)))
+    if curve:
+        loss = curve.loss[entry]
+        facts.append(("cross-validated", f"{shown(loss)} ± {shown(curve.se[entry])}"))
+    if rules := [rule for rule, chosen in choices.items() if chosen == entry]:
+        facts.append(("chosen by", ", ".join(rules)))
+    stop = {"entry": entry, "leaves": int(path.n_leaves[entry]), "loss": loss, "facts": facts}
+    return stop | {"isModel": entry == model.entry}
+
+
+def _curve(model: Model, choices: Mapping[str, int]) -> dict[str, Any]:
+    """Points in the path's units, which cannot overflow, and ticks that name them in the user's."""
+    path = model.path
+    entries = thinned_entries(path, 1200, choices.values())
+    points = {"leaves": path.n_leaves[entries], "training": path.risks[entries]}
+    top = path.risks.max()
+    if path.curve:
+        points |= {"loss": path.curve.loss[entries], "se": path.curve.se[entries]}
+        top = max(top, (points["loss"] + points["se"]).max())
+    with np.errstate(all="ignore"):
+        rough = path.in_user_units(top) / 4
+        step = 10 ** np.floor(np.log10(rough))
+        step = path.in_path_units(step * next((k for k in (1, 2, 5) if k * step >= rough), 10))
+    step = step if 0 < step < np.inf else (top or 1) / 4
+    ticks = [(k * step, figure(path.in_user_units(k * step))) for k in range(int(top / step) + 2)]
+    return {name: values.tolist() for name, values in points.items()} | {"ticks": ticks}
+
+
+def _facts(model: Model, params: Mapping[str, Any], version: str) -> list[Section]:
+    settings = [(name, plain(_setting(value))[:300]) for name, value in params.items()]
+    versions = [("secateur", version), ("Python", platform.python_version())]
+    versions += [(name, installed_version(name)) for name in ("numpy", "numba", "scikit-learn")]
+    columns = column_rows(model, with_importance=True)
+    note = f"The first 2,000 of {len(columns) - 1:,} columns." * (len(columns) > 2001)
+    return [
+        Section("Data", note, columns[:2001]),
+        Section("Settings", "", [("parameter", "value"), *settings]),
+        Section(
+            "Versions", "Of the software that wrote this page.", [("name", "version"), *versions]
+        ),
+    ]
+
+
+def _setting(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {tuple(key) if isinstance(key, list) else key: item for key, item in value["pairs"]}
