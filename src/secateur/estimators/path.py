@@ -69,7 +69,10 @@ class PruningPath:
         return len(self._arrays.alphas)
 
     def __repr__(self) -> str:
-        return path_text(self._arrays, self._weight, self._marks())
+        return self._text()
+
+    def _text(self, **layout: Any) -> str:
+        return path_text(self._arrays, self._weight, self._marks(), **layout)
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """The path as a "pandas", "polars" or "pyarrow" frame, with the summed scale and cp too.
@@ -96,7 +99,7 @@ class PruningPath:
         figure: Figure = pictures.draw_path(self._arrays, self._risk_name, self._marks())
         return figure
 
-    def plot_costs(self, max_leaves: int = 12) -> Figure:
+    def plot_costs(self, max_leaves: int = 6) -> Figure:
         """A figure of the cost line of each entry up to this size, with their lower envelope.
 
         Example: ``path.plot_costs().savefig("costs.png")``.

@@ -87,19 +87,21 @@ class Steps(Sequence[Step]):
     def __repr__(self) -> str:
         return self.to_text()
 
-    def to_text(self, max_leaves: int = MOST_LEAVES_PRINTED) -> str:
+    def from_size(self, max_leaves: int) -> list[Step]:
         """The steps that start from a tree of at most `max_leaves`, and always the last one."""
-        if not self._entries:
-            return "The tree is a single leaf: there is nothing to prune."
         sizes = np.append((~self._is_grown_split).sum(), self._path.n_leaves)
-        shown = [e for e in self._entries if sizes[e] <= max_leaves] or [self._entries[-1]]
+        n_larger = int((sizes[self._entries] > max_leaves).sum())
+        return self[min(n_larger, len(self) - 1) :]
+
+    def to_text(self, max_leaves: int = MOST_LEAVES_PRINTED) -> str:
+        shown = self.from_size(max_leaves)
+        if not shown:
+            return "The tree is a single leaf: there is nothing to prune."
         parts = ["g = (R(t) - R(T_t)) / (leaves - 1)"]
         if n_hidden := len(self) - len(shown):
-            parts.append(
-                f"Not shown: {count_of(n_hidden, 'step')}, from {sizes[0]:,} leaves "
-                f"down to {sizes[shown[0]]:,}."
-            )
-        return "\n\n".join([*parts, *(repr(self._step(entry)) for entry in shown)])
+            size = shown[0].links[0].n_leaves
+            parts.append(f"Not shown: {count_of(n_hidden, 'step')} down to {size:,} leaves.")
+        return "\n\n".join([*parts, *map(repr, shown)])
 
     def _step(self, entry: int) -> Step:
         path, parent, risk = self._path, self._parent, self._node_risks

@@ -15,7 +15,7 @@ from secateur.estimators.cells import cells_of_array
 from secateur.estimators.docstrings import with_shared_parameters
 from secateur.estimators.fitting import Response
 from secateur.estimators.tables import as_table
-from secateur.estimators.vectors import as_numbers, read_weights, refuse_rows
+from secateur.estimators.vectors import as_numbers, name_of, read_weights, refuse_rows
 from secateur.model.arrays import Floats, Ints
 from secateur.model.outcome import Outcome
 from secateur.support.extras import require
@@ -125,7 +125,7 @@ class SurvivalTree(BaseTree):
             exposure = hazard_exposure(time, event, weights * counts)
             return RateTarget(Poisson(), event, exposure, weights, shrink)
 
-        outcome = Outcome("survival", "survival", "relative hazard", "half deviance")
+        outcome = Outcome("survival", name_of(y, "survival"), "relative hazard", "half deviance")
         return Response(outcome, pairs, target)
 
 

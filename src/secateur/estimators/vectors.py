@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -24,6 +25,17 @@ from secateur.model.arrays import Floats, Ints
 LARGEST = 1e290  # leaves room to add up any number of them
 NEGLIGIBLE_WEIGHT = 1e-60  # of the largest: products of such weights would underflow
 MAX_CLASSES = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    """An array with a name, as a series has, for callers that have no frame library."""
+
+    name: str
+    values: NDArray[Any]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
+        return self.values
 
 
 def read_vector(values: Any, name: str, n_rows: int) -> Cells:

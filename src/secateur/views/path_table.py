@@ -34,12 +34,19 @@ def path_columns(path: PathArrays, weight: float) -> dict[str, Any]:
     return columns | {"alpha_sum": alphas * weight, "risk_sum": risks * weight, "cp": cp}
 
 
-def path_text(path: PathArrays, weight: float, marks: Mapping[int, str], most: int = 14) -> str:
+def path_text(
+    path: PathArrays,
+    weight: float,
+    marks: Mapping[int, str],
+    most: int = 14,
+    is_narrow: bool = False,
+) -> str:
     """From the root down. A long path shows the marked entries, and a spread of the others."""
     columns, last = path_columns(path, weight), len(path.alphas) - 1
     neighbours = {min(max(entry + step, 0), last) for entry in marks for step in (-1, 0, 1)}
     shown = thinned_entries(path, most if last < most else most - 2 * len(marks), neighbours)
     names = [name for name in _HEADINGS if name in columns]
+    names = [name for name in names if not (is_narrow and name in ("alpha_sum", "cp", "risk"))]
     rows = [[*(_HEADINGS[name] for name in names), ""]]
     for entry in shown[::-1]:
         mark = f"← {marks[entry]}" if entry in marks else ""

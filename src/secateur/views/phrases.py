@@ -65,7 +65,9 @@ def condition_text(
         return f"{name} is blank" if condition.has_blank else f"{name} is never met"
     if values == name:
         return f"{name} is anything" if condition.has_blank else f"{name} is not blank"
-    return values + " or blank" * condition.has_blank
+    # After a "not", a comma keeps it from being read as "neither that nor blank".
+    is_denial = values.startswith(f"{name} is not ")
+    return values + (", or blank" if is_denial else " or blank") * condition.has_blank
 
 
 def clause_text(clause: Clause, most_levels: int | None = None) -> str:

@@ -15,7 +15,8 @@ def prediction_text(model: Model, node: int) -> str:
     return f"{outcome.statistic} {figure(prediction, value_digits(model))}"
 
 
-def evidence_text(model: Model, node: int) -> str:
+def evidence_text(model: Model, node: int, names_class: bool = False) -> str:
+    """Of many classes the share is the predicted one's, which is named only on request."""
     tree, outcome = model.tree, model.outcome
     totals, weight, rows = tree.totals[node], tree.weight[node], count_of(tree.count[node], "row")
     is_weighted = weight != tree.count[node]
@@ -23,7 +24,8 @@ def evidence_text(model: Model, node: int) -> str:
     if outcome.classes is not None:
         shown = event_class(model, node)
         label, probability = plain(outcome.classes[shown]), tree.value[node, shown]
-        return f"{percent(probability)} {label}, {figure(totals[shown])} of {of_all}"
+        share = percent(probability) + f" {label}" * (len(totals) == 2 or names_class)
+        return f"{share}, {figure(totals[shown])} of {of_all}"
     if outcome.task == "regression":
         return of_all
     events = count_of(totals[0], "event")

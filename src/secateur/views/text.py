@@ -13,7 +13,8 @@ from secateur.views.summaries import evidence_text, prediction_text
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
 
 
-def tree_text(model: Model, max_depth: int | None = None) -> str:
+def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = None) -> str:
+    """If `model` is only the top of `whole`, the branches that go on are marked."""
     lines = []
     margins = [""]  # by depth, what stands before a node's children
     for branch in branches(model, max_depth):
@@ -25,22 +26,24 @@ def tree_text(model: Model, max_depth: int | None = None) -> str:
         elif branch.depth:
             margins.append(line + ("   " if branch.is_last else "│  "))
             line += "└─ " if branch.is_last else "├─ "
-        lines.append(line + _node_text(model, branch, is_cut_off=branch.depth == max_depth))
+        is_split = bool((whole or model).is_split[branch.node])
+        is_cut_off = is_split and (branch.is_leaf or branch.depth == max_depth)
+        lines.append(line + _node_text(model, branch, is_split) + " …" * is_cut_off)
         if branch.depth != max_depth:
             indent = margins[-1] + ("   " if branch.is_leaf else "│  ")
             lines += [indent + note for note in _notes(model, branch)]
     return "\n".join(lines)
 
 
-def _node_text(model: Model, branch: Branch, is_cut_off: bool) -> str:
+def _node_text(model: Model, branch: Branch, is_split: bool) -> str:
     node, label = branch.node, branch.label
     way_in = condition_text(label.condition) if label else plain(model.outcome.name)
-    evidence = evidence_text(model, node)
-    if branch.is_leaf:
+    evidence = evidence_text(model, node, names_class=is_split)
+    if not is_split:
         return f"[{node}] {way_in} → {prediction_text(model, node)} ({evidence})"
     if model.outcome.classes is None:
         evidence = f"{prediction_text(model, node)}, {evidence}"
-    return f"[{node}] {way_in} ({evidence})" + " …" * is_cut_off
+    return f"[{node}] {way_in} ({evidence})"
 
 
 def _notes(model: Model, branch: Branch) -> Iterator[str]:

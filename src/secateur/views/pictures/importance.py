@@ -27,7 +27,7 @@ def draw_importance(model: Model) -> Figure:
         series["with credit as a surrogate"] = model.importances(with_surrogates=True)
     largest = np.max([*series.values()], axis=0)
     n_used = int(np.count_nonzero(largest))
-    order = np.argsort(-largest, kind="stable")[: min(n_used, MOST_COLUMNS)]
+    order = np.lexsort([-shares for shares in series.values()])[: min(n_used, MOST_COLUMNS)]
 
     chart, (axes,) = new_chart(7.0, 1.4 + 0.17 * (1 + len(series)) * max(len(order), 2))
     thickness = 0.75 / len(series)

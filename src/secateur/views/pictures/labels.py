@@ -57,6 +57,7 @@ def _wrapped(text: str, width: int) -> list[str]:
         (" > ", " >\0"),
         (" or ", " or\0"),
         (" more}", "\0more}"),
+        ("… ", "…\0"),
     ):
         text = text.replace(plain, sign)
     return [x.replace("\0", " ") for x in textwrap.wrap(text, width, break_on_hyphens=False)]

@@ -39,7 +39,7 @@ class Spot:
 def text_width(text: str, size: float = TYPE_SIZE, weight: str = "normal") -> float:
     font = FontProperties(size=size, weight=weight)
     width: float = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
-    return width * 1.06  # hinting widens text at some resolutions
+    return width * 1.1  # hinting widens text at some resolutions
 
 
 def lay_out(model: Model) -> tuple[dict[int, Spot], float]:

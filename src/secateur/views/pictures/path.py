@@ -55,6 +55,11 @@ def draw_path(path: PathArrays, risk_name: str, marks: Mapping[int, str]) -> Fig
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: figure(value)))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.grid(axis="y", color=PALE)
+    if path.curve and np.ptp(marked):
+        # Large trees fit their training rows perfectly, which would leave the choice a flat line.
+        spread = marked[-1] - marked.min() + 4 * se.min()
+        lowest, highest = by_size.get_ylim()
+        by_size.set_ylim(max(lowest, marked.min() - spread), min(highest, marked[-1] + spread))
     by_size.set_xlim(0.85, max(sizes[0], 2) * 1.15)
     label_axes(by_size, "leaves", risk_name + unit, "Loss by size")
     label_axes(by_alpha, f"alpha{unit}, the price of a leaf", title="Loss by alpha")

@@ -25,7 +25,7 @@ def notebook_html(whole: Model) -> str:
             + escape(test_text(label) if label else "all rows"),
             f"<b>{escape(result)}</b>" * branch.is_leaf,
             f'<div style="background:#8884;width:60px">{bar}</div>',
-            escape(evidence_text(model, node)),
+            escape(evidence_text(model, node, names_class=not branch.is_leaf)),
         ]
         rows.append(
             "<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells) + "</tr>"

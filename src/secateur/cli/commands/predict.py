@@ -1,0 +1,33 @@
+"""secateur predict"""
+
+from argparse import Namespace
+
+import pyarrow as pa
+
+import secateur
+from secateur.cli.scoring import score_file
+from secateur.model.schema import level_text
+
+
+def run(arguments: Namespace) -> None:
+    tree = secateur.load(arguments.model)
+    model = tree._model
+    classes = model.outcome.classes
+    if arguments.probabilities and classes is None:
+        raise ValueError("--probabilities needs a classification tree.")
+    if arguments.at and model.outcome.task != "survival":
+        raise ValueError("--at needs a survival tree.")
+    predictions = pa.array(model.predictions)
+
+    def score(X: pa.Table) -> pa.Table:
+        leaves = tree.apply(X)
+        columns = {"prediction": predictions.take(leaves)}
+        for place, label in enumerate(classes.tolist() if classes is not None else ()):
+            if arguments.probabilities:
+                columns[f"probability_{level_text(label)}"] = model.tree.value[leaves, place]
+        if arguments.at and isinstance(tree, secateur.SurvivalTree):
+            curves = tree.predict_survival_function(X, arguments.at)
+            columns |= {f"survival_{t:g}": at for t, at in zip(arguments.at, curves.T, strict=True)}
+        return pa.table(columns | ({"leaf": leaves} if arguments.leaf else {}))
+
+    score_file(arguments, model, score)

@@ -1,0 +1,149 @@
+"""From the flags and a table to an estimator and the arguments of its `fit`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import secateur
+from secateur.cli.flags import CLASS_CRITERIA
+from secateur.cli.naming import find_label, matching_label
+from secateur.cli.training_table import TrainingTable
+from secateur.estimators.base import BaseTree
+from secateur.estimators.vectors import Named
+from secateur.views.phrases import count_of
+
+_FEW_VALUES = 10
+_ONLY_FOR = {
+    "classification": ("risk", "cost", "prior"),
+    "regression": ("quantile", "exposure"),
+    "survival": ("event",),
+}
+_FIT_ARGUMENTS = {
+    "weight": "sample_weight",
+    "group": "groups",
+    "counts": "counts",
+    "exposure": "exposure",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    estimator: BaseTree
+    X: pa.Table
+    y: Any
+    fit_arguments: dict[str, Any]
+    task: str
+    statement: str  # the task, and why
+
+
+def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
+    given, vectors, X = vars(arguments), table.vectors, table.X
+    if "time_order" in vectors:
+        order = np.argsort(vectors["time_order"], kind="stable")
+        vectors, X = {role: values[order] for role, values in vectors.items()}, X.take(order)
+    name, y = table.names["target"], vectors["target"]
+    task, reason = _task(given, y)
+    kind: Any = {
+        "classification": secateur.TreeClassifier,
+        "regression": secateur.TreeRegressor,
+        "survival": secateur.SurvivalTree,
+    }[task]
+    params = {key: given[key] for key in kind._get_param_names() if key in given}
+    if "shrink" in given and task == "classification":
+        raise ValueError("--shrink is for rates and survival, and this is classification.")
+    if task == "classification":
+        y = y.astype(np.int64) if y.dtype.kind == "f" and (y % 1 == 0).all() else y
+        params |= _costs_and_priors(arguments, np.array(sorted(set(y.tolist())), object))
+    elif y.dtype.kind not in "iuf":
+        raise ValueError(f"{name!r} must hold numbers for {task}, but holds {y[0]!r}.")
+    elif task == "survival":
+        if "event" not in vectors:
+            raise ValueError("Survival needs --event, the column that says whose event was seen.")
+        y = np.column_stack([y, vectors["event"]])
+    elif "exposure" in vectors or "quantile" in given:
+        params.setdefault("criterion", "poisson" if "exposure" in vectors else "quantile")
+    params |= {"categorical_features": table.categorical} if table.categorical else {}
+    params |= {"monotonic_cst": table.directions} if table.directions else {}
+    if (splitter := splitter_for(arguments, task, params.get("cv", 10))) is not None:
+        params["cv"] = splitter
+    fit_arguments = {key: vectors[role] for role, key in _FIT_ARGUMENTS.items() if role in vectors}
+    statement = f"Target {name!r}: {task}, {reason}."
+    return Plan(kind(**params), X, Named(name, y), fit_arguments, task, statement)
+
+
+def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:
+    """A scikit-learn splitter, if the flags ask for more than shuffled folds."""
+    if not arguments.time_order and arguments.repeats == 1:
+        return None
+    from sklearn import model_selection
+
+    if sum(map(bool, (arguments.time_order, arguments.group, arguments.repeats != 1))) > 1:
+        raise ValueError("--time-order, --group and --repeats each decide the folds. Use one.")
+    if arguments.time_order:
+        return model_selection.TimeSeriesSplit(n_folds)
+    kind = "RepeatedStratifiedKFold" if task == "classification" else "RepeatedKFold"
+    seed = getattr(arguments, "random_state", 0)
+    return getattr(model_selection, kind)(
+        n_splits=n_folds, n_repeats=arguments.repeats, random_state=seed
+    )
+
+
+def _task(given: dict[str, Any], y: Any) -> tuple[str, str]:
+    implied = {
+        task: f"--{flag}" for task, own in _ONLY_FOR.items() for flag in own if given.get(flag)
+    }
+    if criterion := given.get("criterion"):
+        task = "classification" if criterion in CLASS_CRITERIA else "regression"
+        implied[task] = f"--criterion {criterion}"
+    if given["task"]:
+        implied[given["task"]] = f"--task {given['task']}"
+    if len(implied) > 1:
+        uses = " and ".join(f"{flag} is for {task}" for task, flag in implied.items())
+        raise ValueError(f"{uses}. Keep one of them.")
+    for task, flag in implied.items():
+        return task, f"because of {flag}"
+    if y.dtype.kind == "M":
+        raise ValueError("The target holds dates. Predict a number of days, or a class.")
+    if y.dtype.kind not in "iuf":
+        return "classification", f"because it holds {count_of(len(set(y.tolist())), 'label')}"
+    distinct = np.unique(y)
+    are_whole = (distinct % 1 == 0).all()
+    if are_whole and len(distinct) <= 2:
+        return "classification", f"because it holds only {' and '.join(f'{x:g}' for x in distinct)}"
+    hint = " (--task classification makes them classes)" * bool(
+        are_whole and len(distinct) <= _FEW_VALUES
+    )
+    return "regression", f"because it holds numbers{hint}"
+
+
+def _costs_and_priors(arguments: Namespace, labels: Any) -> dict[str, Any]:
+    costs, priors = {}, {}
+    for statement in arguments.cost:
+        pair, cost = _valued(statement, "--cost", "bad:good=5")
+        # A label may hold a colon itself, so try each one.
+        cuts = [(pair[:at], pair[at + 1 :]) for at, sign in enumerate(pair) if sign == ":"]
+        if not cuts:
+            raise ValueError(
+                f"--cost must look like bad:good=5 (true:predicted), not {statement!r}."
+            )
+        known = [
+            cut for cut in cuts if all(matching_label(x, list(labels)) is not None for x in cut)
+        ]
+        costs[tuple(find_label(word, labels, "--cost") for word in (known or cuts)[0])] = cost
+    for statement in arguments.prior:
+        word, prior = _valued(statement, "--prior", "bad=0.1")
+        priors[find_label(word, labels, "--prior")] = prior
+    return {"costs": costs or None, "priors": priors or None}
+
+
+def _valued(statement: str, flag: str, example: str) -> tuple[str, float]:
+    key, _, value = statement.rpartition("=")
+    try:
+        return key, float(value)
+    except ValueError:
+        raise ValueError(f"{flag} must look like {example}, not {statement!r}.") from None

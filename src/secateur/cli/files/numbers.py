@@ -1,0 +1,32 @@
+"""Numbers as people write them. A style is the decimal mark: "." or ","."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+STYLES = (".", ",")
+CURRENCY = r"R\$|US\$|[$€£¥₹]|USD|EUR|GBP|CHF"
+_GAPS = r" \x{a0}\x{202f}\x{2009}'\x{2019}"
+_REWRITES = (
+    (r"^[\x{2212}\x{2013}]", "-"),
+    (rf"[{_GAPS}]*(?:{CURRENCY})[{_GAPS}]*", ""),
+    (r"^\((.*)\)$|^([^-]*\d)-$", r"-\1\2"),  # as accountants write a negative
+    (r"^\+|^'", ""),
+    (rf"[{_GAPS}]*%$", "e-2"),
+)
+
+
+def read_numbers(texts: pa.Array) -> dict[str, pa.Array]:
+    """Each text's value in each style, or null where it is no number in that style."""
+    for pattern, replacement in _REWRITES:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    values = {}
+    for mark, grouping in zip(STYLES, STYLES[::-1], strict=True):
+        gap = f"[{grouping}{_GAPS}]"
+        whole = rf"\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}}"
+        form = rf"^-?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
+        valid = pc.if_else(pc.match_substring_regex(texts, form), texts, None)
+        digits = pc.replace_substring(pc.replace_substring_regex(valid, gap, ""), mark, ".")
+        values[mark] = pc.cast(digits, pa.float64())
+    return values

@@ -1,0 +1,48 @@
+"""Opening a table file of any kind, by what it holds and not by what it is called."""
+
+from __future__ import annotations
+
+import gzip
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from secateur.cli.files.delimited import DelimitedFile
+from secateur.cli.files.source import FileOptions, Source
+from secateur.cli.files.workbook import Workbook
+
+
+@contextmanager
+def open_table(name: str, wanted: Collection[str], options: FileOptions) -> Iterator[Source]:
+    """`name` is a path, or "-" for standard input. The header is a row with the `wanted` names."""
+    path, origin = Path(name), "standard input" if name == "-" else name
+    with ExitStack() as stack:
+        if name == "-" or not path.is_file():  # a pipe, which cannot be read twice
+            pipe = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "table"
+            with path.open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        try:
+            yield _source(path, origin, wanted, options)
+        except (EOFError, zlib.error, gzip.BadGzipFile, pa.ArrowInvalid) as error:
+            raise ValueError(
+                f"{origin} is damaged or cut short ({error}). Copy it again."
+            ) from None
+
+
+def _source(path: Path, origin: str, wanted: Collection[str], options: FileOptions) -> Source:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PAR1":
+        from secateur.cli.files.parquet import ParquetFile
+
+        return ParquetFile(path, origin)
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return Workbook(path, origin, wanted, options)
+    return DelimitedFile(path, origin, magic.startswith(b"\x1f\x8b"), wanted, options)

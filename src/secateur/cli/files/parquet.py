@@ -1,0 +1,33 @@
+"""Parquet files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from secateur.cli.files.headers import checked_names
+from secateur.cli.files.source import CELLS_PER_BATCH
+
+
+class ParquetFile:
+    is_typed = True
+    separator: str | None = None
+
+    def __init__(self, path: Path, origin: str) -> None:
+        self._path, self.origin = path, origin
+        names = pyarrow.parquet.read_schema(path).names
+        # pandas stores an unnamed index as a column, and it is not the user's data.
+        self.names = checked_names(
+            ["" if n.startswith("__index_level_") else n for n in names], origin
+        )
+
+    def batches(self) -> Iterator[pa.Table]:
+        with pyarrow.parquet.ParquetFile(self._path, pre_buffer=False, buffer_size=1 << 16) as file:
+            for batch in file.iter_batches(CELLS_PER_BATCH // len(self.names) + 1):
+                yield pa.table(batch.columns, self.names)
+
+    def place_of(self, record: int) -> str:
+        return f"row {record + 1}"
