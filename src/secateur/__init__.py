@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from secateur.assess.evaluation import evaluate
+    from secateur.assess.threshold import choose_threshold
+    from secateur.assess.variation import stability
     from secateur.estimators.candidates import compare
     from secateur.estimators.classifier import TreeClassifier
     from secateur.estimators.hand_built import Node, pruning_path
@@ -18,10 +21,13 @@ __all__ = [
     "SurvivalTree",
     "TreeClassifier",
     "TreeRegressor",
+    "choose_threshold",
     "compare",
+    "evaluate",
     "from_sklearn",
     "load",
     "pruning_path",
+    "stability",
 ]
 
 # Each name is imported when it is first used, so that `secateur --help` need not load Numba.
@@ -30,10 +36,13 @@ _HOMES = {
     "SurvivalTree": "estimators.survival",
     "TreeClassifier": "estimators.classifier",
     "TreeRegressor": "estimators.regressor",
+    "choose_threshold": "assess.threshold",
     "compare": "estimators.candidates",
+    "evaluate": "assess.evaluation",
     "from_sklearn": "estimators.sklearn_trees",
     "load": "estimators.loading",
     "pruning_path": "estimators.hand_built",
+    "stability": "assess.variation",
 }
 
 

@@ -16,7 +16,7 @@ def advice(model: Model) -> Iterator[str]:
     if model.n_leaves == 1:
         yield f"The tree is a single leaf, because {_why_no_split(model)}"
     classes, tree = model.outcome.classes, model.tree
-    if classes is None or len(classes) < 2:
+    if classes is None or len(classes) < 2 or model.outcome.operating_point:
         return
     rare, common = int(tree.totals[0].argmin()), int(tree.totals[0].argmax())
     if rare != common and classes[rare] not in model.predictions[model.leaves]:

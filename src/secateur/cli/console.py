@@ -11,6 +11,7 @@ import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 _SECONDS_BEFORE_A_BAR = 1.0
@@ -52,19 +53,18 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+@cache  # so that it is said once
+def _note_compiling() -> None:
+    remark("Compiling for this machine. It takes some seconds, and is kept for next time.")
+
+
 @contextmanager
 def working(label: str) -> Iterator[None]:
     """Say when code is being compiled, and show a bar on a terminal once the work is long."""
     from secateur.engine.kernels.compiler import on_compile
     from secateur.engine.workers import on_progress
 
-    started, bars, has_said = time.monotonic(), [], False
-
-    def note_compiling() -> None:
-        nonlocal has_said
-        if not has_said:
-            has_said = True
-            remark("Compiling for this machine. It takes some seconds, and is kept for next time.")
+    started, bars = time.monotonic(), []
 
     def note_progress(share: float) -> None:
         if not bars and sys.stderr.isatty() and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:
@@ -76,7 +76,7 @@ def working(label: str) -> Iterator[None]:
         for bar in bars:
             bar.update(bar.task_ids[0], completed=share)
 
-    with ExitStack() as stack, on_compile(note_compiling), on_progress(note_progress):
+    with ExitStack() as stack, on_compile(_note_compiling), on_progress(note_progress):
         yield
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def say_path(tree: BaseTree, **layout: Any) -> None:
 
 def as_json(tree: BaseTree) -> dict[str, Any]:
     model = tree._model
-    columns = path_columns(model.path, model.tree.weight[0])
+    columns = path_columns(model.path, model.training_weight)
     return {
         "rows": model.tree.count[0],
         "target": model.outcome.name,
@@ -41,6 +42,7 @@ def as_json(tree: BaseTree) -> dict[str, Any]:
         "blanks": dict(zip(model.schema.names, model.blanks, strict=True)),
         "alpha": tree.alpha_,
         "n_leaves": tree.n_leaves_,
+        "threshold": (point := model.outcome.operating_point) and vars(point),
         "path": as_records(columns),
         "rules": [vars(rule) for rule in tree.to_rules()],
     }
@@ -48,6 +50,10 @@ def as_json(tree: BaseTree) -> dict[str, Any]:
 
 def as_records(columns: dict[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def public_fields(result: Any) -> dict[str, Any]:
+    return {name: value for name, value in asdict(result).items() if not name.startswith("_")}
 
 
 def picture_saver(name: str | None) -> Callable[[Callable[[], Any]], None]:

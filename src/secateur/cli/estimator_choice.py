@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 import secateur
 from secateur.cli.flags import CLASS_CRITERIA
 from secateur.cli.naming import find_label, matching_label
 from secateur.cli.training_table import TrainingTable
 from secateur.estimators.base import BaseTree
-from secateur.estimators.vectors import Named
 from secateur.views.phrases import count_of
 
 _FEW_VALUES = 10
@@ -23,29 +21,17 @@ _ONLY_FOR = {
     "regression": ("quantile", "exposure"),
     "survival": ("event",),
 }
-_FIT_ARGUMENTS = {
-    "weight": "sample_weight",
-    "group": "groups",
-    "counts": "counts",
-    "exposure": "exposure",
-}
 
 
 @dataclass(frozen=True)
 class Plan:
     estimator: BaseTree
-    X: pa.Table
-    y: Any
-    fit_arguments: dict[str, Any]
     task: str
     statement: str  # the task, and why
 
 
 def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
-    given, vectors, X = vars(arguments), table.vectors, table.X
-    if "time_order" in vectors:
-        order = np.argsort(vectors["time_order"], kind="stable")
-        vectors, X = {role: values[order] for role, values in vectors.items()}, X.take(order)
+    given, vectors = vars(arguments), table.vectors
     name, y = table.names["target"], vectors["target"]
     task, reason = _task(given, y)
     kind: Any = {
@@ -57,23 +43,19 @@ def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
     if "shrink" in given and task == "classification":
         raise ValueError("--shrink is for rates and survival, and this is classification.")
     if task == "classification":
-        y = y.astype(np.int64) if y.dtype.kind == "f" and (y % 1 == 0).all() else y
         params |= _costs_and_priors(arguments, np.array(sorted(set(y.tolist())), object))
     elif y.dtype.kind not in "iuf":
         raise ValueError(f"{name!r} must hold numbers for {task}, but holds {y[0]!r}.")
     elif task == "survival":
         if "event" not in vectors:
             raise ValueError("Survival needs --event, the column that says whose event was seen.")
-        y = np.column_stack([y, vectors["event"]])
     elif "exposure" in vectors or "quantile" in given:
         params.setdefault("criterion", "poisson" if "exposure" in vectors else "quantile")
     params |= {"categorical_features": table.categorical} if table.categorical else {}
     params |= {"monotonic_cst": table.directions} if table.directions else {}
     if (splitter := splitter_for(arguments, task, params.get("cv", 10))) is not None:
         params["cv"] = splitter
-    fit_arguments = {key: vectors[role] for role, key in _FIT_ARGUMENTS.items() if role in vectors}
-    statement = f"Target {name!r}: {task}, {reason}."
-    return Plan(kind(**params), X, Named(name, y), fit_arguments, task, statement)
+    return Plan(kind(**params), task, f"Target {name!r}: {task}, {reason}.")
 
 
 def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:

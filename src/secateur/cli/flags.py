@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
 from typing import Any
 
 CLASS_CRITERIA = ("gini", "entropy")
@@ -38,6 +39,17 @@ def add_file_flags(parser: ArgumentParser) -> None:
     add("--keep-case", action="store_true", help="keep levels such as 'a' and 'A' apart")
 
 
+def add_row_flags(add: Callable[..., Any]) -> None:
+    add("--event", metavar="COLUMN", help="for survival: 1 if the event happened, 0 if censored")
+    add(
+        "--exposure",
+        metavar="COLUMN",
+        help="for rates: the time or size that the target counts over",
+    )
+    add("--weight", metavar="COLUMN", help="scales each row's loss")
+    add("--counts", metavar="COLUMN", help="how many rows each row stands for")
+
+
 def add_training_flags(parser: ArgumentParser) -> None:
     """The data, the part that each column plays, and the estimator's parameters."""
     add = parser.add_argument_group(
@@ -49,14 +61,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
         choices=("classification", "regression", "survival"),
         help="default: by the target",
     )
-    add("--event", metavar="COLUMN", help="for survival: 1 if the event happened, 0 if censored")
-    add(
-        "--exposure",
-        metavar="COLUMN",
-        help="for rates: the time or size that the target counts over",
-    )
-    add("--weight", metavar="COLUMN", help="scales each row's loss")
-    add("--counts", metavar="COLUMN", help="how many rows each row stands for")
+    add_row_flags(add)
     add("--group", metavar="COLUMN", help="rows of one group share a fold")
     add("--time-order", metavar="COLUMN", help="folds test later rows than they train on")
     add("--exclude", **LIST, help="leave out")

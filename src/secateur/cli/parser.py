@@ -31,7 +31,62 @@ def fit(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="MODEL", help="save the model here")
     parser.add_argument("--plot", metavar="FILE", help=f"draw the tree in {_PICTURE_OUT}")
     flags.add_json(parser)
+    group = parser.add_argument_group("a threshold for two classes, from out-of-fold predictions")
+    add = group.add_mutually_exclusive_group().add_argument
+    add(
+        "--min-sensitivity", type=float, metavar="SHARE", help="catch at least this much of a class"
+    )
+    add("--max-alert-rate", type=float, metavar="SHARE", help="flag at most this much of all rows")
+    group.add_argument(
+        "--confidence", type=float, default=0.95, help="in that bound (default 0.95)"
+    )
+    group.add_argument("--label", help="the class to flag (default: the rarer)")
     flags.add_training_flags(parser)
+
+
+def evaluate(parser: ArgumentParser) -> None:
+    """Estimate how the whole procedure does on rows that it has not seen.
+
+    secateur evaluate credit.csv --target Status --peers
+    secateur evaluate visits.csv --target relapse --group patient --resamples 200 --report r.html
+    secateur evaluate 2023.csv --target Status --test 2024.csv
+    """
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--outer-folds", type=int, default=10, metavar="K", help="default 10")
+    add("--test", metavar="DATA", help="score one tree on this table, with no outer folds")
+    add = parser.add_argument
+    add("--peers", action="store_true", help="add a random forest and gradient boosting")
+    add("--label", help="the positive class (default: the rarer)")
+    add("--resamples", type=int, metavar="N", help="add the stability over this many")
+    add("--out", metavar="FILE", help="write each row's held-out prediction to this table")
+    add("--report", metavar="FILE", help="write the tree and these results as an HTML page")
+    flags.add_json(parser)
+    flags.add_training_flags(parser)
+
+
+def stability(parser: ArgumentParser) -> None:
+    """Show how much the tree changes when the rows are drawn again.
+
+    secateur stability credit.csv --target Status --plot stability.png
+    """
+    parser.add_argument("--resamples", type=int, default=200, metavar="N", help="default 200")
+    parser.add_argument("--plot", metavar="FILE", help=f"draw the result in {_PICTURE_OUT}")
+    flags.add_json(parser)
+    flags.add_training_flags(parser)
+
+
+def refit(parser: ArgumentParser) -> None:
+    """Estimate a saved tree's leaves on fresh rows, for honest intervals and drift.
+
+    secateur refit tree.json 2024.csv --out tree-2024.json
+    """
+    flags.add_model(parser)
+    flags.add_data(parser)
+    parser.add_argument("--target", metavar="COLUMN", help="default: the one that it was fitted on")
+    flags.add_row_flags(parser.add_argument)
+    parser.add_argument("--at", type=float, metavar="TIME", help="for survival's intervals")
+    parser.add_argument("--out", metavar="MODEL", help="save the refitted model here")
+    flags.add_json(parser)
 
 
 def show(parser: ArgumentParser) -> None:
@@ -48,6 +103,7 @@ def show(parser: ArgumentParser) -> None:
         "nodes": "a table of the nodes, as CSV",
         "path": "the whole pruning path",
         "importance": "each column's share of the gain",
+        "intervals": "a confidence interval for each leaf",
         "costs": "the cost lines of the smallest trees (with --plot)",
         "survival": "the leaves' survival curves (with --plot)",
     }.items():
@@ -144,7 +200,8 @@ def report(parser: ArgumentParser) -> None:
 
 
 COMMANDS: list[Callable[[ArgumentParser], None]] = [
-    *(fit, show, prune, steps, predict, explain, export, report),
+    *(fit, show, prune, steps, predict, explain),
+    *(evaluate, stability, refit, export, report),
 ]
 
 

@@ -20,14 +20,9 @@ def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathAr
     nodes = grown.nodes
     is_split = nodes["split"] >= 0
     leaves, count = np.flatnonzero(~is_split), (nodes["stop"] - nodes["start"]).astype(np.int64)
-    members = Membership(grown.parent, grown.rows, np.repeat(leaves, count[leaves]))
-    if sample.counts is not None:
-        count = members.add_up(sample.counts.astype(np.float64))[:, 0].astype(np.int64)
-    if target.has_equal_weights:
-        weight = count * target.weights.max()
-    else:
-        weight = members.add_up(sample.counted(target.weights))[:, 0]
-    scaled_total = weight[0] / target.weights.max()
+    leaf_of_row = np.repeat(leaves, count[leaves])
+    members = Membership(grown.parent, grown.rows, leaf_of_row, count, sample, target)
+    scaled_total = members.weight[0] / target.weights.max()
     figures = target.describe(sample, members, nodes["value"], nodes["loss"])
 
     splits = grown.splits
@@ -43,8 +38,9 @@ def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathAr
         splits,
         grown.levels,
         grown.parent,
-        count,
-        weight,
+        members.count,
+        members.weight,
+        members.effective_count,
         figures.value,
         figures.totals,
         figures.risk / scaled_total,
@@ -74,6 +70,6 @@ def number_along_path(tree: Tree, exponent: int) -> tuple[Tree, PathArrays]:
     nodes, parent = tree.nodes.take(old), np.full(n_nodes, -1, np.int32)
     parent[1::2] = parent[2::2] = new[inner]
     nodes["left"][parent[1::2]] = ids[1::2]
-    figures = (tree.count, tree.weight, tree.value, tree.totals, tree.risk)
+    figures = (tree.count, tree.weight, tree.effective_count, tree.value, tree.totals, tree.risk)
     numbered = Tree(nodes, tree.splits, tree.levels, parent, *(a.take(old, 0) for a in figures))
     return numbered, replace(path, collapse_entry=path.collapse_entry[old])

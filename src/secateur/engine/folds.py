@@ -52,6 +52,9 @@ def dealt_folds(
 def given_folds(pairs: Sequence[tuple[Ints, Ints]], counts: Ints) -> Folds:
     """Folds from pairs of row positions. A row's copies all go where the row does."""
 
+    if not counts.all():  # a resample can leave a fold nothing to train on
+        pairs = [pair for pair in pairs if counts[pair[0]].any()] or pairs
+
     def counts_in(number: int) -> tuple[Ints, Ints]:
         train, test = (np.bincount(rows, minlength=len(counts)) for rows in pairs[number])
         return counts * train, counts * (test > 0)

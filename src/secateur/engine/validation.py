@@ -50,7 +50,8 @@ def score_fold(
     nodes = np.empty(starts[-1], np.int32)
     list_steps(tree.parent, above, leaves, starts, nodes)
 
-    losses = target.held_out_losses(tree, nodes, np.repeat(rows, height[leaves]))
+    owners = np.repeat(rows, height[leaves])
+    losses = target.held_out_losses(tree.value, tree.count[0], nodes, owners)
     changes = losses.copy()
     changes[1:] -= losses[:-1]
     changes[starts[:-1]] = losses[starts[:-1]]

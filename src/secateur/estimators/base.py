@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import os
+from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +21,7 @@ from secateur.estimators.encoding import Encoder, column_names, learn_schema
 from secateur.estimators.exporting import Exporting
 from secateur.estimators.fitting import Problem, Response, fit_model, pruned
 from secateur.estimators.path import PruningPath
+from secateur.estimators.refitting import refitted
 from secateur.estimators.showing import Showing
 from secateur.estimators.tables import as_table
 from secateur.estimators.vectors import read_groups, read_weights
@@ -44,8 +47,9 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         """
         return self._fit(self._problem(X, y, sample_weight, groups, counts))
 
-    def _response(self, y: Any, n_rows: int, exposure: Any) -> Response:
-        raise NotImplementedError
+    @abstractmethod
+    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
+        """What y means to this estimator. A fitted classifier gives its `classes`."""
 
     def _problem(
         self,
@@ -55,15 +59,26 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         groups: Any = None,
         counts: Any = None,
         exposure: Any = None,
+        *,
+        as_fitted: bool = False,
     ) -> Problem:
+        """The checked inputs; with `as_fitted`, encoded by the fitted model's schema and classes."""
         params = {name: getattr(self, name) for name in self._get_param_names()}
         options.check_options(params)
         if y is None:
             raise ValueError("A tree requires y to be passed, but the target y is None.")
-        source = as_table(X)
-        declared = options.categorical_places(params["categorical_features"], column_names(source))
-        schema, table = learn_schema(source, declared)
-        response = self._response(y, len(table), exposure)
+        source, classes = as_table(X), None
+        if as_fitted:
+            schema, classes = self._model.schema, self._model.outcome.classes
+            if source.shape[0] == 0:
+                raise ValueError("X has no rows.")
+            table = Encoder(schema, range(len(schema.columns)), type(self).__name__).encode(source)
+        else:
+            listed = options.categorical_places(
+                params["categorical_features"], column_names(source)
+            )
+            schema, table = learn_schema(source, listed)
+        response = self._response(y, len(table), exposure, classes)
         weights, copies = read_weights(sample_weight, counts, len(table))
         if response.exposure is not None:
             copies *= response.exposure > 0
@@ -124,7 +139,9 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
 
         Example: ``tree.prune(leaves=5).to_text()``.
         """
-        model = self._model
+        model = replace(self._model, outcome=self._model.outcome.without_bound())
+        if model.before_refit:
+            raise ValueError("These leaves were refitted. Prune the original, then refit_leaves.")
         if sum(way is not None for way in (alpha, rule, leaves, nodes)) != 1:
             raise ValueError("prune needs exactly one of alpha, rule, leaves and nodes.")
         if nodes is not None:
@@ -146,6 +163,17 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
         other: Self = copy.copy(self).set_params(**changes)
         return other._adopt(pruned(model, changes["alpha"], other.rule, other.max_leaves))
+
+    def refit_leaves(
+        self, X: Any, y: Any, sample_weight: Any = None, *, counts: Any = None, exposure: Any = None
+    ) -> Self:
+        """The same splits, with each leaf estimated on rows that played no part in choosing them.
+
+        The result's `leaf_intervals` are honest, and show how each leaf has drifted. A leaf that no
+        row reaches keeps its old value. Example: ``tree.refit_leaves(X_new, y_new)``.
+        """
+        problem = self._problem(X, y, sample_weight, None, counts, exposure, as_fitted=True)
+        return copy.copy(self)._adopt(refitted(self._model, problem))
 
     @property
     def feature_importances_(self) -> Floats:

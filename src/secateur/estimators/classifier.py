@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 
 from secateur.engine.losses import ClassLoss
@@ -14,10 +15,10 @@ from secateur.engine.targets.classes import ClassTarget
 from secateur.estimators.base import BaseTree
 from secateur.estimators.docstrings import with_shared_parameters
 from secateur.estimators.fitting import Response
-from secateur.estimators.options import check_choice, cost_matrix, prior_vector
+from secateur.estimators.options import check_choice, class_place, cost_matrix, prior_vector
 from secateur.estimators.vectors import name_of, read_labels
 from secateur.model.arrays import Floats, Ints
-from secateur.model.outcome import Outcome
+from secateur.model.outcome import OperatingPoint, Outcome
 
 _LOSSES: dict[str, tuple[ClassLoss, str]] = {
     "gini": (Gini(), "Brier score"),
@@ -82,10 +83,22 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
         """
         return self._model.tree.value.take(self.apply(X), axis=0)
 
-    def _response(self, y: Any, n_rows: int, exposure: Any) -> Response:
+    @property
+    def operating_point_(self) -> OperatingPoint | None:
+        """The threshold that `secateur.choose_threshold` set, with its bound; else None."""
+        return self._model.outcome.operating_point
+
+    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
         check_choice("criterion", self.criterion, _LOSSES)
         loss, risk_name = _LOSSES[self.criterion]
-        classes, labels = read_labels(y, n_rows)
+        if exposure is not None:
+            raise ValueError("exposure is for TreeRegressor(criterion='poisson').")
+        found, labels = read_labels(y, n_rows)
+        if classes is None:
+            classes = found
+        else:
+            places = [class_place(label, classes.tolist(), "y") for label in found.tolist()]
+            labels = np.take(places, labels)
         costs = cost_matrix(self.costs, classes.tolist())
         priors = prior_vector(self.priors, classes.tolist())
         on_error = self.risk == "error" or (self.risk == "auto" and self.costs is not None)

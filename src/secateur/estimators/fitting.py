@@ -25,6 +25,7 @@ from secateur.model.fitted import Model
 from secateur.model.follow_up import FollowUp
 from secateur.model.outcome import Outcome
 from secateur.model.schema import Schema
+from secateur.model.tree import Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +53,26 @@ class Problem:
         guard = bool(self.params["level_guard"])
         return sort_columns(self.table, self.schema, self.directions, guard, workers)
 
+    def target(self, counts: Ints) -> Target:
+        is_bounded = bool(self.directions.any())
+        return self.response.target(self.weights * (counts > 0), counts, is_bounded)
+
+    def follow_up(self, tree: Tree, counts: Ints) -> FollowUp | None:
+        if self.response.outcome.task != "survival":
+            return None
+        rows = np.flatnonzero(counts)
+        leaves = Router(tree, tree.is_split).leaves(self.table)[rows]
+        (time, event), weights = self.response.y[rows].T, (self.weights * counts)[rows]
+        return FollowUp.of(leaves, time, weights * event, weights)
+
     def folds(self, cv: Any, counts: Ints, groups: Ints | None, random_state: Any) -> Folds:
         """Folds of the rows that have a count. A splitter sees only the rows of `self.counts`."""
         classes = self.response.outcome.classes
         if isinstance(cv, Integral):
             strata = None if classes is None else self.response.y
             return dealt_folds(int(cv), counts, strata, groups, generator(random_state))
+        if hasattr(cv, "test_fold"):  # a PredefinedSplit, whose positions are the whole table's
+            cv = cv.split()
         if not hasattr(cv, "split"):
             return given_folds(_checked_pairs(cv, len(counts)), counts)
         # Rows that a resample left out are hidden from the splitter, so that it divides the rest.
@@ -81,9 +96,9 @@ def fit_model(
 ) -> Model:
     """The pruned model of the rows that have a count."""
     params, sample = problem.params, Sample.of(counts)
-    is_bounded = bool(problem.directions.any())
-    target = problem.response.target(problem.weights * (counts > 0), counts, is_bounded)
-    job = Job(columns, target, _growth_settings(params, len(columns.facts)), workers)
+    job = Job(
+        columns, problem.target(counts), _growth_settings(params, len(columns.facts)), workers
+    )
     tree, path = job.grow(sample, on_all_threads=on_all_threads)
     if folds and folds.n_folds:
         path = job.validate(path, folds, params["max_leaves"], on_all_threads=on_all_threads)
@@ -91,12 +106,7 @@ def fit_model(
     blanks = np.zeros(len(columns.facts), np.int64)
     for place in np.flatnonzero(columns.facts["has_blanks"]):
         blanks[place] = counts[np.isnan(problem.table[:, place])].sum()
-    outcome, follow_up = problem.response.outcome, None
-    if outcome.task == "survival":
-        leaves = Router(tree, tree.is_split).leaves(problem.table)[sample.rows]
-        time, event = problem.response.y[sample.rows].T
-        weights = (problem.weights * counts)[sample.rows]
-        follow_up = FollowUp.of(leaves, time, weights * event, weights)
+    outcome, follow_up = problem.response.outcome, problem.follow_up(tree, counts)
     grown = Model(problem.schema, outcome, tree, path, blanks, tree.is_split, 0.0, follow_up)
     return pruned(grown, params["alpha"], params["rule"], params["max_leaves"])
 

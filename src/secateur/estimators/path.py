@@ -39,7 +39,9 @@ class PruningPath:
     @classmethod
     def of_model(cls, model: Model) -> PruningPath:
         tree, name = model.tree, model.outcome.risk_name
-        return cls(model.path, tree.parent, tree.risk, tree.weight[0], name, None, model.entry)
+        return cls(
+            model.path, tree.parent, tree.risk, model.training_weight, name, None, model.entry
+        )
 
     @property
     def alphas(self) -> Floats:

@@ -91,7 +91,7 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
         """
         return self._fit(self._problem(X, y, sample_weight, groups, counts, exposure))
 
-    def _response(self, y: Any, n_rows: int, exposure: Any) -> Response:
+    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
         criterion, name = self.criterion, name_of(y)
         is_own = isinstance(criterion, tuple) and hasattr(criterion, "deviance")
         if not is_own:

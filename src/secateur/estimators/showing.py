@@ -13,6 +13,7 @@ from secateur.support.atomic import replacing
 from secateur.support.extras import require
 from secateur.views.explanation import Explanation
 from secateur.views.frames import as_frame
+from secateur.views.intervals import LeafIntervals, has_intervals, leaf_intervals
 from secateur.views.report.notebook import notebook_html
 from secateur.views.report.page import report_html
 from secateur.views.rules import Rules, leaf_rules, node_columns
@@ -58,6 +59,15 @@ class Showing(Holder):
         routes = self._router.routes(table, leaves)
         return Explanation(self._model, leaves, routes, self._class_place(label))
 
+    def leaf_intervals(self, level: float = 0.95, *, time: float | None = None) -> LeafIntervals:
+        """A confidence interval for each leaf's probability, mean, rate, or survival at `time`.
+
+        Those from the training rows are optimistic, and say so: see `refit_leaves`.
+        Example: ``tree.leaf_intervals().to_frame()``.
+        """
+        options.check_option("quantile", level, shown_as="level")
+        return leaf_intervals(self._model, level, time)
+
     def plot(self) -> Figure:
         """A Matplotlib figure of the tree. Beyond 64 leaves it shows the top, and says so.
 
@@ -82,9 +92,11 @@ class Showing(Holder):
         Example: ``tree.report("tree.html", secateur.evaluate(tree, X, y))``.
         """
         choices, params = self.path_._choices(), self._described_params()
-        if not all(hasattr(result, "_section") for result in assessments):
+        if not all(hasattr(result, "_sections") for result in assessments):
             raise ValueError("After the path, report takes results of evaluate and stability.")
-        sections = [result._section() for result in assessments]
+        if has_intervals(self._model):
+            assessments = (*assessments, self.leaf_intervals())
+        sections = [section for result in assessments for section in result._sections()]
         page = report_html(self._model, choices, params, __version__, sections)
         with replacing(path) as file:
             file.write(page.encode())

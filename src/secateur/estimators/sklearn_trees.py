@@ -53,6 +53,8 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
         outcome = Outcome("classification", "y", "class", "impurity", original.classes_.copy())
     else:
         estimator, totals = TreeRegressor(shrink=0, **params), np.empty((len(order), 0))
+        if criterion == "squared_error":
+            totals = np.sqrt(risk * weight[0] / weight)[:, None]
         statistic = "median" if criterion == "absolute_error" else "mean"
         outcome = Outcome("regression", "y", statistic, "impurity")
 
@@ -60,7 +62,10 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
     count = source.n_node_samples[order].astype(np.int64)
     levels = np.empty(0, np.int32)
     tree, path = number_along_path(
-        Tree(nodes, splits, levels, parent, count, weight, value, totals, risk), exponent=0
+        Tree(
+            nodes, splits, levels, parent, count, weight, count.astype(float), value, totals, risk
+        ),
+        exponent=0,
     )
     given = getattr(original, "feature_names_in_", None)
     names = [f"x{place}" for place in range(original.n_features_in_)] if given is None else given

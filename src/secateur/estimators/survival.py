@@ -113,7 +113,7 @@ class SurvivalTree(BaseTree):
         time, event = read_survival(y, len(hazards)).T
         return concordance(time, event, hazards, read_weights(sample_weight, None, len(time))[0])
 
-    def _response(self, y: Any, n_rows: int, exposure: Any) -> Response:
+    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
         pairs, shrink = read_survival(y, n_rows), float(self.shrink)
         time, event = np.ascontiguousarray(pairs.T)
 
@@ -125,7 +125,7 @@ class SurvivalTree(BaseTree):
             exposure = hazard_exposure(time, event, weights * counts)
             return RateTarget(Poisson(), event, exposure, weights, shrink)
 
-        outcome = Outcome("survival", name_of(y, "survival"), "relative hazard", "half deviance")
+        outcome = Outcome("survival", _time_name(y), "relative hazard", "half deviance")
         return Response(outcome, pairs, target)
 
 
@@ -146,3 +146,8 @@ def read_survival(y: Any, n_rows: int) -> Floats:
     way_out = "y's first column is the time; its second is 1 for an event and 0 if censored."
     refuse_rows((event != 0) & (event != 1), "The event in y is neither 0 nor 1", way_out)
     return np.column_stack([time, event])
+
+
+def _time_name(y: Any) -> str:
+    first = next(iter(getattr(y, "column_names", getattr(y, "columns", ()))), None)
+    return first if isinstance(first, str) else name_of(y, "survival")

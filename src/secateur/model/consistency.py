@@ -68,9 +68,12 @@ def _check_splits(splits: Records, levels: Ints, schema: Schema) -> None:
 
 def check_model(model: Model, n_kept: int) -> None:
     tree, is_split = model.tree, model.is_split
-    by_node = (tree.count, tree.weight, tree.risk, model.path.collapse_entry)
+    by_node = (tree.count, tree.weight, tree.effective_count, tree.risk, model.path.collapse_entry)
     _require(all(len(part) == len(tree.nodes) for part in by_node), "its arrays differ in length")
-    _require((tree.count > 0) & (tree.weight > 0), "a node is empty")
+    _require(tree.count[0] > 0 and tree.weight[0] > 0 and tree.weight.min() >= 0, "it has no rows")
+    if before := model.before_refit:
+        shapes = before.weight.shape, before.value.shape
+        _require(shapes == (tree.weight.shape, tree.value.shape), "its arrays differ in length")
     _require(len(model.blanks) == len(model.schema.columns), "its arrays differ in length")
     _require(is_split.sum() == n_kept and (is_split <= tree.is_split).all(), "a kept split is none")
     _require(is_split[1:] <= is_split[tree.parent[1:]], "a kept split is under a leaf")
@@ -100,10 +103,10 @@ def _check_path(model: Model) -> None:
 def _check_outcome(model: Model) -> None:
     outcome, tree, follow_up = model.outcome, model.tree, model.follow_up
     n_classes = 0 if outcome.classes is None else len(outcome.classes)
-    widths = {"classification": (n_classes, n_classes), "regression": (1, 0)}
+    widths = {"classification": [(n_classes, n_classes)], "regression": [(1, 0), (1, 1)]}
     _require(bool(n_classes) == (outcome.task == "classification"), "its classes are out of place")
     _require(
-        (tree.value.shape[1], tree.totals.shape[1]) == widths.get(outcome.task, (1, 2)),
+        (tree.value.shape[1], tree.totals.shape[1]) in widths.get(outcome.task, [(1, 2)]),
         "its values do not suit its task",
     )
     if n_classes:
@@ -118,7 +121,9 @@ def _check_outcome(model: Model) -> None:
         lengths = {len(part) for part in vars(follow_up).values()}
         _require(len(lengths) == 1, "its survival arrays differ in length")
         leaves = np.flatnonzero(~tree.is_split)
-        _require(np.array_equal(np.unique(follow_up.leaves), leaves), "a leaf lacks its times")
+        _require(
+            len(follow_up.leaves) and np.isin(follow_up.leaves, leaves).all(), "a time has no leaf"
+        )
         is_valid = (follow_up.exits > 0) & (follow_up.events >= 0)
         _require(is_valid & (follow_up.events <= follow_up.exits), "its events are out of range")
 

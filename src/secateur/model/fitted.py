@@ -16,6 +16,14 @@ from secateur.model.tree import Tree
 
 
 @dataclass(frozen=True, eq=False)
+class BeforeRefit:
+    """By node, what the training rows gave, in a model whose subtree now describes fresh rows."""
+
+    weight: Floats
+    value: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     schema: Schema
     outcome: Outcome
@@ -25,6 +33,11 @@ class Model:
     is_split: Bools  # the splits that pruning kept
     alpha: float  # in the user's units; NaN if no alpha gives this subtree
     follow_up: FollowUp | None = None
+    before_refit: BeforeRefit | None = None
+
+    @property
+    def training_weight(self) -> float:
+        return float((self.before_refit or self.tree).weight[0])
 
     def at_entry(self, entry: int) -> Model:
         alpha = float(self.path.in_user_units(self.path.alphas[entry]))
@@ -81,8 +94,11 @@ class Model:
     def curve(self, node: int) -> SurvivalCurve:
         """The Kaplan-Meier curve of any node of a survival tree."""
         assert self.follow_up is not None
+        return self.follow_up.curve(self.follow_up_records(node))
+
+    def follow_up_records(self, node: int) -> Ints:
         order, starts, stops = self._follow_up_spans
-        return self.follow_up.curve(order[starts[node] : stops[node]])
+        return order[starts[node] : stops[node]]
 
     @cached_property
     def _follow_up_spans(self) -> tuple[Ints, list[int], list[int]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,12 +14,19 @@ from secateur.model.path import TIE
 Task: TypeAlias = Literal["classification", "regression", "rate", "survival"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class OperatingPoint:
-    """Flag a row as the class at position `positive` when its probability is at least this."""
+    """Flag a row as the class at position `positive` when its probability is at least `threshold`.
+
+    With the stated confidence, the sensitivity is at least `bound`, or the alert rate at most that.
+    There is no bound once the tree has been changed.
+    """
 
     positive: int
     threshold: float
+    goal: Literal["sensitivity", "alert rate"]
+    confidence: float
+    bound: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +38,10 @@ class Outcome:
     classes: NDArray[Any] | None = None
     costs: Floats | None = None  # by true and then predicted class
     operating_point: OperatingPoint | None = None
+
+    def without_bound(self) -> Outcome:
+        point = self.operating_point
+        return replace(self, operating_point=point and replace(point, bound=None))
 
     def decide(self, probabilities: Floats) -> Ints:
         """The position of the class that is predicted for each row of probabilities."""

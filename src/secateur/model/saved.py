@@ -11,7 +11,7 @@ import numpy as np
 
 from secateur.model.arrays import Records
 from secateur.model.consistency import check_model, check_tree
-from secateur.model.fitted import Model
+from secateur.model.fitted import BeforeRefit, Model
 from secateur.model.follow_up import FollowUp
 from secateur.model.outcome import OperatingPoint, Outcome, Task
 from secateur.model.path import Curve, PathArrays
@@ -55,6 +55,7 @@ class SavedNodes(Strict, frozen=True):
     heavier_side: list[Small]
     count: list[Count]
     weight: list[float]
+    effective_count: list[float]
     value: list[float]
     totals: list[float]
     risk: list[float]
@@ -97,6 +98,11 @@ class SavedFollowUp(Strict, frozen=True):
     exits: list[float]
 
 
+class SavedBeforeRefit(Strict, frozen=True):
+    weight: list[float]
+    value: list[list[float]]
+
+
 class Saved(Header, frozen=True, forbid_unknown_fields=True):
     written_by: str
     estimator: str
@@ -111,14 +117,17 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True):
     splits: SavedSplits
     levels: list[Index]
     follow_up: SavedFollowUp | None
+    before_refit: SavedBeforeRefit | None
 
 
 def write_model(
     path: str | os.PathLike[str], model: Model, estimator: str, params: dict[str, Any], version: str
 ) -> None:
     tree, arrays, outcome = model.tree, model.path, model.outcome
-    classes, curve, follow_up = outcome.classes, arrays.curve, model.follow_up
-    figures = (tree.count, tree.weight, tree.value, tree.totals, tree.risk, arrays.collapse_entry)
+    classes, curve = outcome.classes, arrays.curve
+    follow_up, before = model.follow_up, model.before_refit
+    figures = (tree.count, tree.weight, tree.effective_count, tree.value, tree.totals, tree.risk)
+    figures += (arrays.collapse_entry,)  # type: ignore[assignment]
     saved = Saved(
         format="secateur",
         version=VERSION,
@@ -150,6 +159,7 @@ def write_model(
         splits=SavedSplits(*_fields(tree.splits)),
         levels=tree.levels.tolist(),
         follow_up=follow_up and SavedFollowUp(*_lists(follow_up, SavedFollowUp)),
+        before_refit=before and SavedBeforeRefit(*_lists(before, SavedBeforeRefit)),
     )
     content = msgspec.json.encode(saved)
     if len(content) > MAX_BYTES:
@@ -190,7 +200,8 @@ def _as_model(saved: Saved) -> Model:
         np.array(part).reshape(len(parent), -1) for part in (nodes.value, nodes.totals)
     )
     count, weight, risk = np.array(nodes.count), np.array(nodes.weight), np.array(nodes.risk)
-    curve, follow_up = path.curve, saved.follow_up
+    effective_count = np.array(nodes.effective_count)
+    curve, follow_up, training = path.curve, saved.follow_up, saved.before_refit
     model = Model(
         saved.schema,
         Outcome(
@@ -202,7 +213,7 @@ def _as_model(saved: Saved) -> Model:
             None if outcome.costs is None else np.array(outcome.costs),
             outcome.operating_point,
         ),
-        Tree(records, splits, levels, parent, count, weight, value, totals, risk),
+        Tree(records, splits, levels, parent, count, weight, effective_count, value, totals, risk),
         PathArrays(
             np.array(path.alphas),
             np.array(path.n_leaves),
@@ -215,6 +226,7 @@ def _as_model(saved: Saved) -> Model:
         np.isin(np.arange(len(parent)), saved.kept_splits),
         np.nan if saved.alpha is None else saved.alpha,
         follow_up and FollowUp(*_arrays(follow_up)),
+        training and BeforeRefit(*_arrays(training)),
     )
     check_model(model, len(saved.kept_splits))
     return model.with_splits(model.is_split) if saved.alpha is None else model

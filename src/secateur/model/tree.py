@@ -66,8 +66,11 @@ class Tree:
     parent: Ints  # -1 at the root
     count: Ints
     weight: Floats
+    effective_count: Floats  # how many rows of equal weight would be as precise (Kish)
     value: Floats  # a row per node: the class probabilities, or one prediction
-    totals: Floats  # a row per node: the weight of each class, or (events, exposure), or nothing
+    # A row per node: the weight of each class; (events, exposure); a mean's standard deviation; or,
+    # for a quantile, nothing.
+    totals: Floats
     risk: Floats  # the node's loss as a leaf, per unit of the root's weight, in the path's units
 
     @property

@@ -11,12 +11,16 @@ from secateur.model.conditions import Clause, Condition, LevelSet, Range, Test
 from secateur.model.schema import Column, level_text
 
 _ALWAYS_LISTED = 6  # so few levels read better by name than as "not" the rest
+_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and of emoji
 _RESERVED = ("", "blank", "new")
 
 
 def plain(text: object) -> str:
     """Users' text on one line, with nothing in it that a terminal would act on."""
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in str(text))
+    written = str(text)
+    if written.isprintable():
+        return written
+    return "".join(c if c.isprintable() or c in _JOINERS else json.dumps(c)[1:-1] for c in written)
 
 
 def level_name(level: object) -> str:

@@ -80,3 +80,21 @@ def column_rows(model: Model, with_importance: bool = False) -> list[list[str]]:
         shares = [percent(share) if share else "unused" for share in model.importances(False)]
         rows = [[*row, share] for row, share in zip(rows, ["importance", *shares], strict=True)]
     return rows
+
+
+def decision_text(model: Model) -> str:
+    """How a chosen threshold turns probabilities into decisions; nothing if there is none."""
+    point, classes = model.outcome.operating_point, model.outcome.classes
+    if point is None or classes is None:
+        return ""
+    label, chances = plain(classes[point.positive]), model.tree.value[model.leaves, point.positive]
+    if chances.min() >= point.threshold:
+        return f"Every row is flagged {label}: nothing less meets the target."
+    if chances.max() < point.threshold:
+        return f"No row is flagged {label}: even the likeliest leaf is over the budget."
+    text = f"A leaf is flagged {label} from a probability of {figure(point.threshold)}."
+    if point.bound is None:
+        return f"{text} The tree has changed since, so its {point.goal} is not assured."
+    side = "least" if point.goal == "sensitivity" else "most"
+    sure = f"With {point.confidence * 100:g}% confidence"
+    return f"{text} {sure}, its {point.goal} is at {side} {percent(point.bound)}."

@@ -1,12 +1,19 @@
 """secateur fit"""
 
+import warnings
 from argparse import Namespace
+from typing import Any
 
+import numpy as np
+
+import secateur
 from secateur.cli.advice import advice
 from secateur.cli.console import remark, say, say_json, working
 from secateur.cli.display import as_json, picture_saver, say_path, say_tree
 from secateur.cli.estimator_choice import plan_fit
-from secateur.cli.training_table import read_training_table
+from secateur.cli.naming import find_label
+from secateur.cli.training_table import TrainingTable, read_training_table
+from secateur.estimators.base import BaseTree
 from secateur.views.grid import grid_text
 from secateur.views.phrases import count_of
 from secateur.views.summaries import column_rows
@@ -17,17 +24,17 @@ def run(arguments: Namespace) -> None:
     table = read_training_table(arguments)
     plan = plan_fit(arguments, table)
     with working("Growing"):
-        tree = plan.estimator.fit(plan.X, plan.y, **plan.fit_arguments)
+        tree = _fitted(plan.estimator, table, arguments)
     if arguments.out:
         tree.save(arguments.out)
     save_picture(tree.plot)
 
     if arguments.json:
-        say_json(as_json(tree) | {"rows": len(plan.X)})
+        say_json(as_json(tree) | {"rows": len(table.X)})
         for line in [plan.statement, *table.notes, *advice(tree._model)]:
             remark(line)
         return
-    say("\n".join([f"Read {count_of(len(plan.X), 'row')} from {table.origin}.", *table.notes]))
+    say("\n".join([f"Read {count_of(len(table.X), 'row')} from {table.origin}.", *table.notes]))
     say(f"{plan.statement}\n\n{grid_text(column_rows(tree._model), left_aligned=(0, 1))}\n")
     say_path(tree)
     say()
@@ -36,3 +43,23 @@ def run(arguments: Namespace) -> None:
         say(f"\n{line}")
     if arguments.out:
         say(f"\nSaved to {arguments.out}.")
+
+
+def _fitted(estimator: Any, table: TrainingTable, arguments: Namespace) -> BaseTree:
+    goals = {name: getattr(arguments, name) for name in ("min_sensitivity", "max_alert_rate")}
+    tree: BaseTree
+    if all(goal is None for goal in goals.values()):
+        tree = estimator.fit(table.X, table.y, **table.fit_arguments)
+        return tree
+    if not isinstance(estimator, secateur.TreeClassifier):
+        raise ValueError("--min-sensitivity and --max-alert-rate are for classification.")
+    goals["label"] = find_label(arguments.label, np.unique(table.y), "--label")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the tree's text says it
+        return secateur.choose_threshold(
+            estimator,
+            table.X,
+            table.y,
+            confidence=arguments.confidence,
+            **goals,
+            **table.fit_arguments,
+        )

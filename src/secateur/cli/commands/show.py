@@ -39,13 +39,20 @@ def run(arguments: Namespace) -> None:
             as_records(node_columns(tree._model)),
             dict(zip(names, own, strict=True)),
         )
-        say_json(as_json(tree) | {"nodes": nodes, "importance": importance})
+        extra = (
+            {"intervals": as_records(tree.leaf_intervals()._columns())}
+            if view == "intervals"
+            else {}
+        )
+        say_json(as_json(tree) | {"nodes": nodes, "importance": importance} | extra)
     elif arguments.plot:
         say(f"Drawn in {arguments.plot}.")
     elif view == "nodes":
         from secateur.cli.files.writing import write_table
 
         write_table([tree.to_frame("pyarrow")], None)
+    elif view == "intervals":
+        say(str(tree.leaf_intervals()))
     elif view == "path":
         say_path(tree, most=len(tree.path_) + 1)
     elif view == "importance":

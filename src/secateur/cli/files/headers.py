@@ -9,15 +9,18 @@ from collections.abc import Collection, Sequence
 from secateur.support.messages import some_of, suggestion
 
 ROWS_SEARCHED = 200
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def tidy(text: str) -> str:
     """The same text however it was padded, and whichever way its accents were composed."""
-    return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 
 def folded(text: str) -> str:
-    return tidy(text).casefold()
+    """The same text in any case or width of letters, with or without a full stop after a word."""
+    letters = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    return letters.removesuffix(".") if letters[-2:-1].isalpha() else letters
 
 
 def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:

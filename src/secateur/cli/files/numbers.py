@@ -19,6 +19,11 @@ _REWRITES = (
 
 def read_numbers(texts: pa.Array) -> dict[str, pa.Array]:
     """Each text's value in each style, or null where it is no number in that style."""
+    is_wide = pc.match_substring_regex(
+        texts, r"[\x{ff10}-\x{ff19}]"
+    )  # digits as typed in East Asia
+    if pc.any(is_wide).as_py():
+        texts = pc.if_else(is_wide, pc.utf8_normalize(texts, "NFKC"), texts)
     for pattern, replacement in _REWRITES:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     values = {}

@@ -112,7 +112,7 @@ class Reader:
         levels = column.levels()
         if merged := column.merged_spellings:
             self.notes.append(
-                f"In {column.name!r}, spellings that differ only in case are one level, such as "
+                f"In {column.name!r}, spellings that differ only in case or a full stop are one level, such as "
                 f"{merged[0][0]!r} and {merged[0][1]!r}. --keep-case keeps them apart."
             )
         return levels

@@ -139,9 +139,10 @@ class TextColumn:
             return None
         try:
             pc.cast(pc.if_else(pc.equal(cells[:50], ""), None, cells[:50]), pa.float64())
-            return pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
+            values = pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
         except pa.ArrowInvalid:
             return None
+        return None if pc.any(pc.is_inf(values)).as_py() else values
 
     @staticmethod
     def _has_codes(texts: pa.Array) -> bool:

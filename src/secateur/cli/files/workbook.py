@@ -30,7 +30,8 @@ class Workbook:
         try:
             with path.open("rb") as file:
                 book = calamine.CalamineWorkbook.from_filelike(file)
-            sheets = [book.get_sheet_by_name(name) for name in _names(book, origin, options.sheet)]
+            names = _names(book, origin, options.sheet)
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
         except calamine.CalamineError as error:
             raise ValueError(f"{origin} is no workbook that can be read ({error}).") from None
 
@@ -64,7 +65,12 @@ def _names(book: Any, origin: str, asked: str | None) -> list[str]:
 
 
 def _text_rows(sheet: Any) -> Iterator[list[str]]:
-    return ([_text(cell) for cell in row] for row in sheet.iter_rows())
+    rows = sheet.to_python(skip_empty_area=False)
+    # Cells that are merged down a column show one value, but only the first of them holds it.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if rows and column < len(rows[0]) else ():
+            row[column] = rows[top][column]
+    return ([_text(cell) for cell in row] for row in rows)
 
 
 def _text(cell: Any) -> str:

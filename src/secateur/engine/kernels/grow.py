@@ -222,3 +222,11 @@ def _divide_lists(
         items = lists[column][start:stop]
         partition(items, work.destinations, items, work.spill, columns[column]["has_ties"])
         copy_items(work.spill[: len(items) - n_left], items[n_left:])
+
+
+@kernel
+def estimate_node(
+    criterion: Criterion, rows: Ints, lowest: float, highest: float
+) -> tuple[float, float, bool]:
+    """The value and loss that growth would give a node of these rows."""
+    return _load(criterion, rows, lowest, highest)

@@ -11,16 +11,25 @@ from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.tree_sums import add_children_to_parents
 from secateur.engine.sample import Sample
 from secateur.model.arrays import Floats, Ints
-from secateur.model.tree import Tree
 
 
-@dataclass(frozen=True, eq=False)
 class Membership:
-    """The leaf that each row of a sample is in."""
+    """The leaf that each row of a sample is in, and so the size of each node."""
 
-    parent: Ints
-    rows: Ints
-    leaves: Ints
+    def __init__(
+        self, parent: Ints, rows: Ints, leaves: Ints, entries: Ints, sample: Sample, target: Target
+    ) -> None:
+        """`entries` is how many of `rows` each node has."""
+        self.parent, self.rows, self.leaves = parent, rows, leaves
+        self.count = entries
+        if sample.counts is not None:
+            self.count = self.add_up(sample.counts.astype(np.float64))[:, 0].astype(np.int64)
+        unit = target.weights.max()
+        self.weight, self.effective_count = self.count * unit, self.count.astype(np.float64)
+        if not target.has_equal_weights:
+            self.weight = self.add_up(sample.counted(target.weights))[:, 0]
+            squares = self.add_up(sample.counted(target.scaled_weights**2))[:, 0]
+            self.effective_count = (self.weight / unit) ** 2 / np.where(squares > 0, squares, 1)
 
     def add_up(self, by_table_row: Floats, places: Ints | None = None, width: int = 1) -> Floats:
         """Sum over the rows under each node, into `width` places if rows name theirs."""
@@ -65,5 +74,5 @@ class Target(ABC):
         """What each node predicts, given the value and loss that the criterion found for it."""
 
     @abstractmethod
-    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
-        """The finite loss, per unit of weight, of predicting each row by the node beside it."""
+    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        """The finite loss, per unit of weight, of predicting each row by its node's values."""

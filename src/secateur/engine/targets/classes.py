@@ -16,7 +16,6 @@ from secateur.engine.targets import Membership, NodeFigures, Target
 from secateur.engine.targets.numbers import mean_criterion
 from secateur.model.arrays import Floats, Ints
 from secateur.model.outcome import cheapest_classes
-from secateur.model.tree import Tree
 
 
 class ClassTarget(Target):
@@ -79,12 +78,12 @@ class ClassTarget(Target):
         risk = np.einsum("ij,ij->i", totals, self._mistakes(probabilities)) / self.weights.max()
         return NodeFigures(probabilities, totals, risk)
 
-    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
+    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
         if self.prunes_on_error:
-            losses = self._mistakes(tree.value)
+            losses = self._mistakes(values)
         else:
-            altered = tree.value if self.costs is None else _shares(tree.value * self.cost_factors)
-            losses = self.loss.class_losses(altered, floor=0.5 / tree.count[0]) * self.factors
+            altered = values if self.costs is None else _shares(values * self.cost_factors)
+            losses = self.loss.class_losses(altered, floor=0.5 / n_trained) * self.factors
         return losses.take(nodes * np.intp(self.n_classes) + self.labels.take(rows))
 
     def _mistakes(self, probabilities: Floats) -> Floats:

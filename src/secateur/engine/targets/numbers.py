@@ -17,7 +17,6 @@ from secateur.engine.losses.squared_error import SquaredError
 from secateur.engine.sample import Sample
 from secateur.engine.targets import Membership, NodeFigures, Target
 from secateur.model.arrays import Floats, Ints
-from secateur.model.tree import Tree
 
 
 def mean_criterion(
@@ -50,19 +49,19 @@ class NumericTarget(Target):
         self, sample: Sample, members: Membership, value: Floats, loss: Floats
     ) -> NodeFigures:
         values = np.ldexp(value, self.shift)[:, None]
-        return NodeFigures(values, self.totals(sample, members), loss * self.gain_factor)
+        return NodeFigures(values, self.totals(sample, members, loss), loss * self.gain_factor)
 
-    def totals(self, sample: Sample, members: Membership) -> Floats:
+    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
         return np.empty((len(members.parent), 0))
 
-    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
-        values = self.predictions(tree).take(nodes)
+    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        predicted = self.scaled(values).take(nodes)
         with np.errstate(all="ignore"):
-            losses: Floats = self.gain_factor * self.loss.deviance(self.y.take(rows), values)
+            losses: Floats = self.gain_factor * self.loss.deviance(self.y.take(rows), predicted)
         return losses
 
-    def predictions(self, tree: Tree) -> Floats:
-        return np.ldexp(tree.value[:, 0], -self.shift)
+    def scaled(self, values: Floats) -> Floats:
+        return np.ldexp(values[:, 0], -self.shift)
 
 
 class MeanTarget(NumericTarget):
@@ -75,14 +74,26 @@ class MeanTarget(NumericTarget):
         is_even = is_plain and self.has_equal_weights
         return mean_criterion(self.loss, self.y, self.scaled_weights, sample, is_even)
 
-    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
-        losses = super().held_out_losses(tree, nodes, rows)
+    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
+        """The standard deviation, which a leaf's interval needs."""
+        weight = members.weight / self.weights.max()
+        with np.errstate(invalid="ignore"):  # a leaf that no fresh row reached
+            if isinstance(self.loss, SquaredError):
+                variance = loss / weight
+            else:
+                masses = sample.counted(self.scaled_weights)
+                mean, square = (members.add_up(masses * self.y**k)[:, 0] / weight for k in (1, 2))
+                variance = np.maximum(square - mean * mean, 0)
+        return np.ldexp(np.sqrt(variance), self.shift)[:, None]
+
+    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        losses = super().held_out_losses(values, n_trained, nodes, rows)
         unsure = np.flatnonzero(~np.isfinite(losses))
         if len(unsure):
             # A leaf that saw only zeros calls any other value impossible. Score it as if it had
             # predicted what half a row of the whole table would add to the mean.
-            y, floor = self.y.take(rows[unsure]), self.y.mean() / (2 * tree.count[0])
-            is_right = y == self.predictions(tree).take(nodes[unsure])
+            y, floor = self.y.take(rows[unsure]), self.y.mean() / (2 * n_trained)
+            is_right = y == self.scaled(values).take(nodes[unsure])
             losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
         return losses
 
@@ -106,12 +117,12 @@ class RateTarget(MeanTarget):
         prior = (float(events / rate) if rate else 0.0, rate)
         return mean_criterion(self.loss, self.y, self.masses, sample, False, prior)
 
-    def totals(self, sample: Sample, members: Membership) -> Floats:
+    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
         weights = sample.counted(self.weights)
         return np.hstack([members.add_up(weights * part) for part in (self.events, self.exposure)])
 
-    def held_out_losses(self, tree: Tree, nodes: Ints, rows: Ints) -> Floats:
-        return super().held_out_losses(tree, nodes, rows) * self.exposure.take(rows)
+    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        return super().held_out_losses(values, n_trained, nodes, rows) * self.exposure.take(rows)
 
 
 class QuantileTarget(NumericTarget):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import platform
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from importlib.metadata import version as installed_version
 from importlib.resources import files
 from string import Template
@@ -15,9 +15,16 @@ import numpy as np
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
+from secateur.views.grid import Section
 from secateur.views.path_table import thinned_entries
 from secateur.views.phrases import count_of, figure, plain, rule_text, test_text
-from secateur.views.summaries import bar_share, column_rows, evidence_text, prediction_text
+from secateur.views.summaries import (
+    bar_share,
+    column_rows,
+    decision_text,
+    evidence_text,
+    prediction_text,
+)
 from secateur.views.text import heading
 
 MOST_LEAVES = 1000
@@ -25,32 +32,22 @@ _NODE_BYTES = 2_000_000
 _LONGEST_LIST = 40  # of levels in one condition
 
 
-@dataclass(frozen=True)
-class Section:
-    """A titled table of text, whose first row is its heading."""
-
-    title: str
-    note: str
-    rows: Sequence[Sequence[str]]
-
-
 def report_html(
     model: Model,
     choices: Mapping[str, int],
     params: Mapping[str, Any],
     version: str,
-    sections: Iterable[Sequence[Section]],
+    sections: Iterable[Section],
 ) -> str:
     n_leaves = MOST_LEAVES
     while len(_as_json(content := _trees(model, n_leaves, choices)).encode()) > _NODE_BYTES:
         n_leaves //= 2
-    extra = [section for group in sections for section in group]
     content |= {
         "title": plain(model.outcome.name),
         "summary": _summary(model),
         "riskName": model.outcome.risk_name,
         "curve": _curve(model, choices),
-        "sections": [asdict(section) for section in [*extra, *_facts(model, params, version)]],
+        "sections": [asdict(section) for section in [*sections, *_facts(model, params, version)]],
     }
     folder = files(__package__)
     parts = {name: (folder / f"report.{name}").read_text("utf-8") for name in ("css", "js")}
@@ -66,15 +63,18 @@ def _as_json(content: Any) -> str:
 def _summary(model: Model) -> str:
     rows, columns = count_of(model.tree.count[0], "row"), len(model.schema.columns)
     task = model.outcome.task.capitalize()
-    return f"{task} tree fitted on {rows} and {count_of(columns, 'column')}: {heading(model)}."
+    fitted = "with its leaves refitted" if model.before_refit else "fitted"
+    text = f"{task} tree {fitted} on {rows} and {count_of(columns, 'column')}: {heading(model)}."
+    return f"{text} {decision_text(model)}".strip()
 
 
 def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[str, Any]:
     """The slider's stops, and every node that any of them shows."""
     path, own = model.path, model.top(most_leaves)
     entries = np.flatnonzero(path.n_leaves <= most_leaves)[::-1].tolist()
-    stops = [_stop(model, entry, choices) for entry in entries]
-    if model.entry not in entries:
+    # Other sizes of a refitted tree would mix fresh rows with training rows.
+    stops = [_stop(model, entry, choices) for entry in entries if not model.before_refit]
+    if model.entry not in entries or not stops:
         stop = _stop(model, model.entry, choices) | {
             "splits": np.flatnonzero(own.is_split).tolist()
         }
@@ -82,7 +82,8 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
             stop["note"] = f"Only the {own.n_leaves - 1:,} strongest splits are shown."
         stops = sorted([*stops, stop], key=lambda stop: stop["leaves"])
 
-    union = model.with_splits(own.is_split | (path.collapse_entry > entries[-1]))
+    others = (path.collapse_entry > entries[-1]) & (model.before_refit is None)
+    union = model.with_splits(own.is_split | others)
     nodes = [
         {
             "id": branch.node,
@@ -98,7 +99,11 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
         for branch in branches(union)
     ]
     reach = f"The slider stops at {path.n_leaves[entries[-1]]:,} of the path's {path.n_leaves[0]:,} leaves."
-    return {"stops": stops, "nodes": nodes, "reach": reach * (entries[-1] > 0)}
+    return {
+        "stops": stops,
+        "nodes": nodes,
+        "reach": reach * (entries[-1] > 0 and not model.before_refit),
+    }
 
 
 def _stop(model: Model, entry: int | None, choices: Mapping[str, int]) -> dict[str, Any]:

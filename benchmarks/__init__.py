@@ -1,0 +1,1 @@
+"""Secateur beside its peers. Run ``python -m benchmarks --help`` from the project's folder."""

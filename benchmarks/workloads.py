@@ -1,0 +1,99 @@
+"""Synthetic tables, each a small change to one base case."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+CLASS_CRITERIA = ("gini", "entropy")
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    n_rows: int = 100_000
+    n_columns: int = 20
+    criterion: str = "squared_error"  # or "survival"
+    n_classes: int = 2
+    values: str = "continuous"  # or "few-valued" or "categorical"
+    blank_share: float = 0.0
+    is_weighted: bool = False
+    has_counts: bool = False
+    has_costs: bool = False
+    is_monotonic: bool = False
+    has_surrogates: bool = False
+    min_leaf: int = 7
+    max_depth: int | None = None
+    container: str = "numpy"
+
+
+@dataclass(frozen=True)
+class Data:
+    X: pd.DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None = None
+
+
+def make_data(workload, seed):
+    rng, shape = np.random.default_rng(seed), (workload.n_rows, workload.n_columns)
+    # Values that float32 holds exactly, so that the peers that round to it see the same table.
+    X = rng.standard_normal(shape, np.float32).astype(np.float64)
+    if workload.values != "continuous":
+        X = np.clip(np.round(2 * X), -5, 4) / 2
+    signal = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3]) + rng.normal(size=len(X))
+    if workload.blank_share:
+        X[rng.random(shape) < workload.blank_share] = np.nan
+    table = pd.DataFrame(X, columns=[f"x{place}" for place in range(shape[1])], copy=False)
+    if workload.values == "categorical":
+        codes = rng.permutation(10)[(2 * X + 5).astype(int)]
+        table = pd.DataFrame(codes, columns=table.columns).astype(str).astype("category")
+    weights = rng.uniform(0.5, 2, len(X)) if workload.is_weighted else None
+    if workload.has_counts:
+        weights = rng.integers(1, 4, len(X))
+    return Data(table, _target(workload, signal, rng), weights)
+
+
+def _target(workload, signal, rng):
+    if workload.criterion in CLASS_CRITERIA:
+        return pd.qcut(signal, workload.n_classes, labels=False)
+    if workload.criterion == "poisson":
+        return rng.poisson(np.exp(signal / 2)).astype(float)
+    if workload.criterion == "gamma":
+        return np.exp(signal / 2)
+    if workload.criterion == "survival":
+        return np.column_stack([rng.exponential(np.exp(-signal / 2)), rng.random(len(signal)) < 0.7])
+    return signal
+
+
+def headline(n_rows):
+    return [
+        Workload(f"{n_rows:,} rows, {name}", n_rows, criterion=criterion)
+        for name, criterion in (("regression", "squared_error"), ("2 classes", "gini"))
+    ]
+
+
+VARIED = [
+    *headline(10_000),
+    Workload("5 columns", n_columns=5),
+    Workload("10,000 rows, 1,000 columns", 10_000, 1000),
+    Workload("few-valued", values="few-valued"),
+    Workload("categorical", values="categorical"),
+    Workload("categorical, 2 classes", values="categorical", criterion="gini"),
+    Workload("20% blank", blank_share=0.2),
+    Workload("weighted", is_weighted=True),
+    Workload("26 classes", criterion="gini", n_classes=26),
+    Workload("26 classes, entropy", criterion="entropy", n_classes=26),
+    Workload("entropy", criterion="entropy"),
+    Workload("Poisson", criterion="poisson"),
+    Workload("absolute error", criterion="absolute_error"),
+    Workload("quantile", criterion="quantile"),
+    Workload("gamma", criterion="gamma"),
+    Workload("survival", criterion="survival"),
+    Workload("costs", criterion="gini", has_costs=True),
+    Workload("counts", has_counts=True),
+    Workload("monotonic", is_monotonic=True),
+    Workload("surrogates", blank_share=0.2, has_surrogates=True),
+    Workload("depth 4", max_depth=4),
+    Workload("fully grown", min_leaf=1),
+    *(Workload(f"as {kind}", container=kind) for kind in ("fortran", "float32", "pandas", "polars")),
+]

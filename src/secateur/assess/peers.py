@@ -1,0 +1,77 @@
+"""scikit-learn's ensembles on the same rows, to show what one readable tree gives up."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+
+from secateur.engine.targets.classes import ClassTarget
+from secateur.engine.targets.numbers import RateTarget
+from secateur.estimators.fitting import Problem
+from secateur.model.arrays import Floats, Ints
+
+_MOST_INDICATORS = 32  # of a column's commonest levels
+
+
+def peer_predictions(trained_on: Problem, counts: Ints, table: Floats) -> dict[str, Floats]:
+    """Each peer's values for the rows of `table`, after fitting on the rows that have a count."""
+    rows, target = np.flatnonzero(counts), trained_on.target(counts)
+    y, weights = trained_on.response.y, target.scaled_weights * counts
+    if isinstance(target, ClassTarget):
+        weights = weights * target.prior_factors[y]
+    elif isinstance(target, RateTarget):
+        y, weights = np.ldexp(target.y, target.shift), weights * target.exposure
+    X, X_new = _as_numbers(trained_on, trained_on.table[rows], table)
+
+    predictions = {}
+    for name, peer in _peers(trained_on).items():
+        peer.fit(X, y[rows], sample_weight=weights[rows] / weights[rows].mean())
+        if isinstance(target, ClassTarget):
+            predictions[name] = np.zeros((len(table), target.n_classes))
+            chances = peer.predict_proba(X_new)
+            predictions[name][:, peer.classes_] = chances[:, : len(peer.classes_)]
+        else:
+            predictions[name] = peer.predict(X_new)[:, None]
+    return predictions
+
+
+def _peers(problem: Problem) -> dict[str, Any]:
+    params, task = problem.params, problem.response.outcome.task
+    seed = {"random_state": params["random_state"]}
+    forest = {"min_samples_leaf": 3, "n_jobs": params["n_jobs"]} | seed
+    # scikit-learn stops early by default only above 10,000 rows, and overfits small tables.
+    boosting = {"learning_rate": 0.05, "max_leaf_nodes": 15, "max_iter": 200} | seed
+    if task == "classification":
+        return {
+            "random forest": ensemble.RandomForestClassifier(**forest),
+            "gradient boosting": ensemble.HistGradientBoostingClassifier(**boosting),
+        }
+    loss = params.get("criterion", "poisson")
+    loss = loss if isinstance(loss, str) else "squared_error"
+    booster = ensemble.HistGradientBoostingRegressor(
+        loss, quantile=params.get("quantile"), **boosting
+    )
+    if loss in ("absolute_error", "quantile"):  # a forest predicts means
+        return {"gradient boosting": booster}
+    criterion = "poisson" if loss == "poisson" else "squared_error"
+    trees = ensemble.RandomForestRegressor(criterion=criterion, max_features=0.5, **forest)
+    return {"random forest": trees, "gradient boosting": booster}
+
+
+def _as_numbers(problem: Problem, *tables: Floats) -> list[Floats]:
+    """Unordered levels become indicators, and numbers their ranks, which fit scikit-learn's float32."""
+    parts: list[list[Any]] = [[] for _ in tables]
+    for place, column in enumerate(problem.schema.columns):
+        values, sizes = np.unique(tables[0][:, place], return_counts=True)
+        values, sizes = values[~np.isnan(values)], sizes[~np.isnan(values)]
+        for part, table in zip(parts, tables, strict=True):
+            own = table[:, [place]]
+            if column.kind == "category":
+                part.append(own == values[np.argsort(-sizes, kind="stable")[:_MOST_INDICATORS]])
+            elif len(values):
+                part.append(
+                    np.where(np.isnan(own), np.nan, np.interp(own, values, range(len(values))))
+                )
+    return [np.hstack([np.zeros((len(t), 1)), *p]) for p, t in zip(parts, tables, strict=True)]

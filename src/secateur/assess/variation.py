@@ -1,0 +1,240 @@
+"""How much the tree would differ had the rows been drawn again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+
+from secateur.assess.resampling import Fit, problem_of, run_many
+from secateur.engine.folds import Folds
+from secateur.engine.routing import Router
+from secateur.estimators.base import BaseTree
+from secateur.estimators.fitting import Problem
+from secateur.estimators.options import check_option
+from secateur.model.arrays import Floats, Ints
+from secateur.model.conditions import branches
+from secateur.model.fitted import Model
+from secateur.model.schema import Column
+from secateur.model.tree import BY_CUT
+from secateur.support.extras import require
+from secateur.views.grid import HasSections, Section
+from secateur.views.phrases import exact_value, figure, plain
+from secateur.views.summaries import percent
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PRINTED = 20
+
+
+@dataclass(frozen=True)
+class CutRange:
+    """A cut of the tree on all rows, and the middle 90% of its counterparts in the resamples.
+
+    A counterpart is the cut on the same column that is nearest in depth, and then in value.
+    """
+
+    node: int
+    column: str
+    cut: float
+    found: float  # the share of resamples that have a counterpart
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(HasSections):
+    """What `stability` found. Print it, plot it, or pass it to `report`."""
+
+    n_leaves: Ints  # by resample
+    fitted_n_leaves: int  # of the tree on all rows
+    used: dict[str, float]  # by column, the share of resamples that split on it
+    root: dict[str, float]  # and that split on it first
+    cuts: list[CutRange]
+    # By resample, with the tree on all rows: the share of equal decisions, or for numbers Lin's
+    # concordance correlation. 1 is perfect in both.
+    agreements: Floats
+    _columns: dict[str, Column]
+
+    @property
+    def agreement(self) -> float:
+        return float(self.agreements.mean())
+
+    def plot(self) -> Figure:
+        """A figure of the sizes, and of how often each column is used."""
+        draw = require("secateur.views.pictures.stability", "plot").draw_stability
+        drawn: Figure = draw(self.n_leaves, self.fitted_n_leaves, self._leading(), self.agreement)
+        return drawn
+
+    def _leading(self) -> list[tuple[str, float, float]]:
+        shares = [(plain(name), used, self.root[name]) for name, used in self.used.items() if used]
+        return sorted(shares, key=lambda row: (-row[1], -row[2]))[:_MOST_PRINTED]
+
+    def _sections(self) -> list[Section]:
+        levels = (0.05, 0.5, 0.95)
+        sizes = np.quantile(self.n_leaves, levels, method="inverted_cdf")
+        spread = [
+            ["", "5%", "median", "95%"],
+            ["leaves", *map(figure, sizes)],
+            ["agreement", *(figure(value, 3) for value in np.quantile(self.agreements, levels))],
+        ]
+        note = f"{len(self.n_leaves)} resamples, against the tree on all rows ({self.fitted_n_leaves} leaves)."
+        use = [[name, percent(used), percent(root)] for name, used, root in self._leading()]
+        cuts = [
+            [f"[{cut.node}] {plain(cut.column)}", self._shown(cut, cut.cut), percent(cut.found)]
+            + [f"{self._shown(cut, cut.low)} to {self._shown(cut, cut.high)}" * bool(cut.found)]
+            for cut in self.cuts
+        ]
+        sections = [
+            Section("Stability", note, spread),
+            Section("Columns across the resamples", "", [["column", "used", "is the root"], *use]),
+            Section(
+                "Cuts across the resamples", "", [["node", "cut", "found", "middle 90%"], *cuts]
+            ),
+        ]
+        return [section for section in sections if len(section.rows) > 1]
+
+    def _shown(self, cut: CutRange, value: float) -> str:
+        column = self._columns[cut.column]
+        return (
+            figure(value, 6)
+            if column.kind == "number" or not cut.found
+            else exact_value(column, value)
+        )
+
+
+def stability(
+    estimator: BaseTree,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    groups: Any = None,
+    counts: Any = None,
+    exposure: Any = None,
+    n_resamples: int = 200,
+) -> Stability:
+    """Run the whole procedure on bootstrap resamples of the rows, or of the groups.
+
+    The copies of a row share an inner fold: else each would vouch for the others, and the trees
+    would come out far too large.
+
+    >>> from secateur import TreeClassifier
+    >>> X = np.arange(200.0)[:, None]
+    >>> stability(TreeClassifier(), X, X[:, 0] > 99, n_resamples=20).root
+    {'x0': 1.0}
+    """
+    check_option("max_leaves", n_resamples or 0, shown_as="n_resamples")
+    by_row = {"groups": groups, "counts": counts, "exposure": exposure}
+    problem = problem_of(estimator, X, y, sample_weight, **by_row)
+    reference = clone(estimator)._fit(problem)._model
+    expected, weights = _predictions(reference, problem), problem.weights * problem.counts
+    own_cuts = _cuts_of(reference.top(_MOST_PRINTED + 1))
+
+    def run_resample(fit: Fit, number: int) -> tuple[int, Ints, float, list[float]]:
+        model = fit(*_resample(problem, number))
+        columns = model.tree.splits["column"][model.tree.nodes["split"][model.is_split]]
+        found = _cuts_of(model)
+        agreement = _agreement(expected, _predictions(model, problem), weights)
+        return model.n_leaves, columns, agreement, [_counterpart(cut, found) for cut in own_cuts]
+
+    sizes, columns, agreements, cuts = zip(
+        *run_many(problem, run_resample, range(n_resamples)), strict=True
+    )
+    names = problem.schema.names
+
+    def shares(lists: list[Ints]) -> dict[str, float]:
+        times = np.bincount(np.concatenate(lists), minlength=len(names))
+        return dict(zip(names, (times / n_resamples).tolist(), strict=True))
+
+    return Stability(
+        np.array(sizes),
+        reference.n_leaves,
+        shares([np.unique(own) for own in columns]),
+        shares([own[:1] for own in columns]),
+        [
+            _range_of(node, names[column], cut, others)
+            for (node, column, _, cut), others in zip(own_cuts, np.array(cuts).T, strict=True)
+        ],
+        np.array(agreements),
+        {column.name: column for column in problem.schema.columns},
+    )
+
+
+def _resample(problem: Problem, number: int) -> tuple[Ints, Folds | None]:
+    """Counts drawn with replacement. Folds are dealt first, and copies go where their row went."""
+    params, counts, groups = problem.params, problem.counts, problem.groups
+    seed = [params["random_state"], number + 1]
+    rng = np.random.default_rng([*seed, 1])
+    folds = problem.folds(params["cv"], counts, groups, seed) if params["alpha"] == "cv" else None
+    if folds and groups is None and counts.max() > 1 and isinstance(params["cv"], Integral):
+        dealt = np.array([folds.counts(fold)[1] for fold in range(folds.n_folds)])
+        drawn = _draw(rng, dealt.ravel()).reshape(dealt.shape)
+        total = drawn.sum(axis=0)
+        return total, Folds(folds.n_folds, lambda fold: (total - drawn[fold], drawn[fold]), False)
+
+    total = (
+        _draw(rng, counts)
+        if groups is None
+        else _draw(rng, np.bincount(groups, counts) > 0)[groups] * counts
+    )
+    if folds is None:
+        return total, None
+    parts = [[total * (side > 0) for side in folds.counts(fold)] for fold in range(folds.n_folds)]
+    usable = [(train, test) for train, test in parts if train.any()]
+    has_tests = any(test.any() for _, test in usable)
+    return total, Folds(len(usable) * has_tests, usable.__getitem__, folds.may_repeat)
+
+
+def _draw(rng: np.random.Generator, counts: Any) -> Ints:
+    return rng.multinomial(counts.sum(), counts / counts.sum())
+
+
+def _predictions(model: Model, problem: Problem) -> Any:
+    leaves = Router(model.tree, model.is_split).leaves(problem.table)
+    is_number = model.outcome.classes is None
+    return (model.predictions if is_number else model.outcome.decide(model.tree.value))[leaves]
+
+
+def _agreement(one: Any, other: Any, weights: Floats) -> float:
+    if one.dtype.kind == "i":
+        return float(np.average(one == other, weights=weights))
+    pair = np.array([one, other]) / (np.abs(one).max() or 1)
+    if not np.ptp(pair, axis=1).any():  # two bare roots
+        return 1.0
+    spread = np.cov(pair, aweights=weights / weights.max(), bias=True)
+    offset = np.average(pair[0] - pair[1], weights=weights)
+    return float(2 * spread[0, 1] / (spread.trace() + offset**2))
+
+
+def _cuts_of(model: Model) -> list[tuple[int, int, int, float]]:
+    """The node, column, depth and value of each cut."""
+    tree = model.tree
+    inner = (
+        (b.node, b.depth, tree.splits[tree.nodes["split"][b.node]])
+        for b in branches(model)
+        if not b.is_leaf
+    )
+    return [
+        (n, int(s["column"]), depth, float(s["cut"]))
+        for n, depth, s in inner
+        if s["test"] == BY_CUT
+    ]
+
+
+def _counterpart(
+    own: tuple[int, int, int, float], others: list[tuple[int, int, int, float]]
+) -> float:
+    _, column, depth, cut = own
+    alike = [(abs(d - depth), abs(value - cut), value) for _, c, d, value in others if c == column]
+    return min(alike)[2] if alike else np.nan
+
+
+def _range_of(node: int, column: str, cut: float, counterparts: Floats) -> CutRange:
+    found = counterparts[~np.isnan(counterparts)]
+    low, high = np.quantile(found, [0.05, 0.95], method="nearest") if len(found) else (np.nan,) * 2
+    return CutRange(node, column, cut, len(found) / len(counterparts), float(low), float(high))

@@ -1,0 +1,82 @@
+import io
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.awkward import awkward_tree, deep_chain
+from helpers.shared import credit
+from matplotlib import pyplot
+
+from secateur import Node, SurvivalTree, TreeClassifier, TreeRegressor, compare, pruning_path
+from secateur.views.pictures.labels import short_cut
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def texts_of(figure):
+    figure.savefig(io.BytesIO(), format="svg")
+    return [text.get_text() for text in figure.findobj(pyplot.Text)]
+
+
+@pytest.mark.parametrize(("n_leaves", "missing"), [(1, "learn"), (9, "surrogate"), (64, "learn")])
+def test_no_label_overlaps_another_or_a_line_or_leaves_the_page(n_leaves, missing):
+    X, y = credit()
+    X = X.add_prefix("The applicant's stated and verified ")
+    figure = TreeClassifier(alpha=0, max_leaves=n_leaves, missing=missing).fit(X, y).plot()
+    figure.canvas.draw()
+    axes = figure.axes[0]
+    boxes = [text.get_window_extent().padded(-1) for text in axes.texts]
+    lines = [line.get_transform().transform_path(line.get_path()) for line in axes.lines]
+    assert sum(text.get_text().startswith("[") for text in axes.texts) == n_leaves
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert not any(line.intersects_bbox(box, filled=False) for line in lines for box in boxes)
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_a_large_tree_says_that_it_is_cut_off():
+    texts = texts_of(deep_chain()[0].plot())
+    assert any("5,001 leaves" in text and "63 strongest splits" in text for text in texts)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_picture_draws_users_text_as_text(seed):
+    tree = awkward_tree(seed)[0].prune(leaves=6)
+    figures = [tree.plot(), tree.plot_importance(), tree.path_.plot(), tree.path_.plot_costs()]
+    figures += [tree.plot_survival()] if isinstance(tree, SurvivalTree) else []
+    assert all(texts_of(figure) for figure in figures)
+
+
+def test_dollars_are_not_mathematics():
+    X, y = pd.DataFrame({"$\\bad{$": [1, 2, 3, 4]}), [(1, 1), (2, 1), (8, 1), (9, 0)]
+    tree = SurvivalTree(alpha=None).fit(X, y)
+    for figure in (tree.plot(), tree.plot_importance(), tree.plot_survival()):
+        assert any("$\\bad{$" in text for text in texts_of(figure))
+
+
+def test_the_path_marks_each_rules_choice():
+    tree = TreeClassifier().fit(*credit())
+    texts = texts_of(tree.path_.plot())
+    assert f"chosen (paired): {tree.n_leaves_} leaves" in texts
+    assert f"min: {tree.prune(rule='min').n_leaves_} leaves" in texts
+
+
+@pytest.mark.parametrize("scale", [0, 1, 1e160])
+def test_the_path_of_a_root_or_a_vast_target(scale):
+    tree = TreeRegressor().fit(np.arange(20)[:, None], np.arange(20) * scale)
+    assert "leaves" in texts_of(tree.path_.plot())
+
+
+def test_cost_lines_name_their_crossovers():
+    assert "4 leaves, from 2" in texts_of(compare([(6, 18), (4, 22), (2, 29)], alpha=2.5).plot())
+    assert "1 leaf, from 4" in texts_of(pruning_path(Node(9, [Node(2), Node(3)])).plot_costs())
+
+
+def test_a_cut_is_shortened_only_between_its_neighbours():
+    assert short_cut(0.123456789, 0.11, 0.13) == 0.12
+    assert short_cut(0.123456789, 0.12345, 0.12346) == 0.123457
+    assert short_cut(1.0000000000000002, 1.0000000000000002, 1.0000000000000004) > 1
