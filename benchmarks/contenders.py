@@ -19,7 +19,7 @@ class Result:
     values: np.ndarray  # for the training rows: probabilities, or predictions
 
 
-def timed(work, budget=2.0):
+def timed(work, budget=1.0):
     """The least time of as many runs as fit the budget, and the last result."""
     best, started = np.inf, time.perf_counter()
     while best == np.inf or time.perf_counter() - started + best < budget:
@@ -89,7 +89,9 @@ def rpart(workload, data, n_folds=0):
     method = (methods | dict.fromkeys(CLASS_CRITERIA, "class")).get(workload.criterion)
     if method is None or workload.is_monotonic:
         return None
-    parms = {"entropy": "split = 'information'", "poisson": "shrink = 0"}.get(workload.criterion, "")
+    parms = {"entropy": "split = 'information'", "poisson": "shrink = 0"}.get(
+        workload.criterion, ""
+    )
     parms = "loss = matrix(c(0, 3, 1, 0), 2)" if workload.has_costs else parms
     control = (
         f"cp = 0, xval = {n_folds}, maxcompete = 0, maxsurrogate = {5 * workload.has_surrogates}, "
@@ -103,8 +105,13 @@ def rpart(workload, data, n_folds=0):
 
 def run_rpart(X, y, second, weights, method, parms="", control="", *flags):
     is_level = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
-    columns = [c.cat.codes.where(c.notna()) if level else c for (_, c), level in zip(X.items(), is_level, strict=True)]
-    unordered = [str(at + 1) for at, level in enumerate(is_level) if level and not X.dtypes.iloc[at].ordered]
+    columns = [
+        c.cat.codes.where(c.notna()) if level else c
+        for (_, c), level in zip(X.items(), is_level, strict=True)
+    ]
+    unordered = [
+        str(at + 1) for at, level in enumerate(is_level) if level and not X.dtypes.iloc[at].ordered
+    ]
     settings = (
         f"n_rows <- {len(X)}; n_columns <- {X.shape[1]}; unordered <- c({', '.join(unordered)})\n"
         f"method <- '{method}'; parms <- list({parms}); control <- rpart.control({control})\n"
@@ -125,7 +132,9 @@ def ydf(workload, data):
     if workload.criterion not in (*CLASS_CRITERIA, "squared_error") or not is_plain:
         return None
     is_class = workload.criterion in CLASS_CRITERIA
-    columns = {name: np.asarray(c, "S" if c.dtype == "category" else None) for name, c in data.X.items()}
+    columns = {
+        name: np.asarray(c, "S" if c.dtype == "category" else None) for name, c in data.X.items()
+    }
     columns |= {"y": data.y} | ({} if data.weights is None else {"w": data.weights.astype(float)})
     learner = ydf.CartLearner(  # which for classes has entropy alone
         label="y",
@@ -150,12 +159,12 @@ def lightgbm(workload, data):
     """One tree on 255 bins a column, which is not exact."""
     import lightgbm
 
-    if workload.criterion != "squared_error" or workload.has_surrogates or workload.is_monotonic:
-        return None
     params = {"num_leaves": 131_072, "min_data_in_leaf": workload.min_leaf, "learning_rate": 1.0}
     params |= {"max_depth": workload.max_depth or -1, "num_threads": 1, "verbose": -1}
     params["num_leaves"] = min(len(data.y) // workload.min_leaf, params["num_leaves"])
-    seconds, model = timed(lambda: lightgbm.train(params, lightgbm.Dataset(data.X, data.y, weight=data.weights), 1))
+    seconds, model = timed(
+        lambda: lightgbm.train(params, lightgbm.Dataset(data.X, data.y, weight=data.weights), 1)
+    )
     leaves = model.predict(data.X, pred_leaf=True)
     return Result(seconds, len(np.unique(leaves)), model.predict(data.X))
 

@@ -46,11 +46,21 @@ def make_data(workload, seed):
     table = pd.DataFrame(X, columns=[f"x{place}" for place in range(shape[1])], copy=False)
     if workload.values == "categorical":
         codes = rng.permutation(10)[(2 * X + 5).astype(int)]
-        table = pd.DataFrame(codes, columns=table.columns).astype(str).astype("category")
+        levels = {
+            name: pd.Categorical.from_codes(own, [*"abcdefghij"])
+            for name, own in zip(table, codes.T, strict=True)
+        }
+        table = pd.DataFrame(levels)
     weights = rng.uniform(0.5, 2, len(X)) if workload.is_weighted else None
     if workload.has_counts:
         weights = rng.integers(1, 4, len(X))
     return Data(table, _target(workload, signal, rng), weights)
+
+
+def expanded(data):
+    """Each row repeated by its count, for peers that have only weights."""
+    rows = np.arange(len(data.y)).repeat(data.weights)
+    return Data(data.X.iloc[rows], data.y[rows])
 
 
 def _target(workload, signal, rng):
@@ -61,7 +71,9 @@ def _target(workload, signal, rng):
     if workload.criterion == "gamma":
         return np.exp(signal / 2)
     if workload.criterion == "survival":
-        return np.column_stack([rng.exponential(np.exp(-signal / 2)), rng.random(len(signal)) < 0.7])
+        return np.column_stack(
+            [rng.exponential(np.exp(-signal / 2)), rng.random(len(signal)) < 0.7]
+        )
     return signal
 
 
@@ -95,5 +107,8 @@ VARIED = [
     Workload("surrogates", blank_share=0.2, has_surrogates=True),
     Workload("depth 4", max_depth=4),
     Workload("fully grown", min_leaf=1),
-    *(Workload(f"as {kind}", container=kind) for kind in ("fortran", "float32", "pandas", "polars")),
+    *(
+        Workload(f"as {kind}", container=kind)
+        for kind in ("fortran", "float32", "pandas", "polars")
+    ),
 ]

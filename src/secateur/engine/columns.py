@@ -6,13 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secateur.engine.kernels.row_lists import (
-    COLUMN,
-    GOES_RIGHT,
-    pack_keys,
-    take_rows,
-    unpack_keys,
-)
+from secateur.engine.kernels.row_lists import COLUMN, GOES_LEFT, GOES_RIGHT, take_rows
+from secateur.engine.kernels.sorting import DIGIT_BITS, N_DIGITS, sort_block
 from secateur.engine.kernels.state import FEW_LEVELS
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Floats, Ints, Records
@@ -20,7 +15,8 @@ from secateur.model.schema import Schema
 from secateur.model.tree import BY_CUT, BY_ORDER, BY_SUBSET
 
 _TESTS = {"category": BY_SUBSET, "ordered": BY_ORDER}
-_BLOCK = 8  # columns packed at once: a cache line of each row, if the table is stored by rows
+_BLOCK = 5  # columns copied at once, which share cache lines if the table is stored by rows
+_CELLS_IN_ONE_BLOCK = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +31,9 @@ class SortedColumns:
         """New lists of these rows alone, each numbered by its place in `rows`."""
         n_rows = len(self.table)
         destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
-        destinations[rows] = np.arange(len(rows), dtype=np.uint32)
+        destinations[rows] = np.arange(GOES_LEFT, GOES_LEFT + len(rows), dtype=np.uint32)
         taken = np.empty((len(self.lists), len(rows) + 1), np.uint32)
-        take_rows(self.lists, self.facts, destinations, taken, np.empty(n_rows + 1, np.uint32))
+        take_rows(self.lists, destinations, taken, np.empty(n_rows + 1, np.uint32))
         return taken
 
 
@@ -53,19 +49,18 @@ def sort_columns(
     facts["direction"] = directions
 
     lists = np.empty((n_columns, n_rows), np.uint32)
-    row_bits = n_rows.bit_length()
-    n_blocks = -(-n_columns // _BLOCK)
-    n_blocks += -n_blocks % workers.n_threads
-    width = n_columns if table.size < 50_000 else -(-n_columns // n_blocks)
+    width = min(_BLOCK, max(n_columns // (2 * workers.n_threads), 1))
+    width = n_columns if table.size < _CELLS_IN_ONE_BLOCK else width
+    blocks = [slice(first, first + width) for first in range(0, n_columns, width)]
 
-    def sort_block(first: int) -> None:
-        block = slice(first, first + width)
-        keys = np.empty(lists[block].shape, np.int64)
-        pack_keys(table[:, block], keys, row_bits)
-        keys.sort(axis=1)
-        unpack_keys(table[:, block], keys, row_bits, lists[block], facts[block], np.empty(n_rows))
+    def sort_share(thread: int) -> None:
+        values, keys = np.empty((width, n_rows)), np.empty((2, n_rows), np.int64)
+        tally = np.empty((N_DIGITS, 1 << DIGIT_BITS), np.uint32)
+        for block in blocks[thread :: workers.n_threads]:
+            sort_block(table[:, block], lists[block], facts[block], values, keys, tally)
+            workers.advance(0)
 
-    workers.map(sort_block, range(0, n_columns, width))
+    workers.map(sort_share, range(workers.n_threads))
     if facts["has_infinity"].any():
         name = schema.columns[facts["has_infinity"].argmax()].name
         raise ValueError(

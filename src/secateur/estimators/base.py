@@ -20,6 +20,7 @@ from secateur.estimators import options
 from secateur.estimators.encoding import Encoder, column_names, learn_schema
 from secateur.estimators.exporting import Exporting
 from secateur.estimators.fitting import Problem, Response, fit_model, pruned
+from secateur.estimators.params_json import params_to_json
 from secateur.estimators.path import PruningPath
 from secateur.estimators.refitting import refitted
 from secateur.estimators.showing import Showing
@@ -63,7 +64,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         as_fitted: bool = False,
     ) -> Problem:
         """The checked inputs; with `as_fitted`, encoded by the fitted model's schema and classes."""
-        params = {name: getattr(self, name) for name in self._get_param_names()}
+        params = self._own_params()
         options.check_options(params)
         if y is None:
             raise ValueError("A tree requires y to be passed, but the target y is None.")
@@ -193,7 +194,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         Example: ``tree.save("tree.json")``.
         """
         name = self._own_class().__name__
-        write_model(path, self._model, name, self._described_params(), __version__)
+        write_model(path, self._model, name, params_to_json(self._own_params()), __version__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -22,7 +22,7 @@ from secateur.model.schema import Column, Level, Schema, level_text
 from secateur.model.tree import UNSEEN_LEVEL
 from secateur.support.messages import some_of, suggestion
 
-MAX_ROWS = 2**30  # a node's number must fit 31 bits, and there can be two nodes to a row
+MAX_ROWS = 1_000_000_000  # a row's number must fit 30 bits
 
 
 def learn_schema(table: Table, categorical: Collection[int]) -> tuple[Schema, Floats]:

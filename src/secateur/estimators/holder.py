@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from sklearn.exceptions import NotFittedError
@@ -9,7 +10,6 @@ from sklearn.exceptions import NotFittedError
 from secateur.engine.routing import Router
 from secateur.estimators import options
 from secateur.estimators.encoding import Encoder
-from secateur.estimators.params_json import params_to_json
 from secateur.estimators.tables import as_table
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
@@ -47,10 +47,9 @@ class Holder:
     def _leaves(self, table: Floats) -> Ints:
         return self._router.leaves(table, options.thread_count(self.n_jobs))
 
-    def _described_params(self) -> dict[str, Any]:
+    def _own_params(self) -> dict[str, Any]:
         """The parameters of the Secateur class, without any that a user's subclass adds."""
-        names = self._own_class()._get_param_names()
-        return params_to_json({name: getattr(self, name) for name in names})
+        return {name: getattr(self, name) for name in _param_names(self._own_class())}
 
     @classmethod
     def _own_class(cls) -> Any:
@@ -63,3 +62,8 @@ class Holder:
         if classes is None:
             raise ValueError("label names a class, and this tree is not a classifier.")
         return options.class_place(label, classes.tolist(), "label")
+
+
+@cache  # scikit-learn reads the signature anew each time, which is a tenth of a small fit
+def _param_names(estimator_class: Any) -> tuple[str, ...]:
+    return tuple(estimator_class._get_param_names())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from secateur import __version__
 from secateur.estimators import options
 from secateur.estimators.holder import Holder
+from secateur.estimators.params_json import params_to_json
 from secateur.estimators.path import PruningPath
 from secateur.support.atomic import replacing
 from secateur.support.extras import require
@@ -91,7 +92,7 @@ class Showing(Holder):
         Results of `evaluate` and `stability` may follow the path, and each adds a section.
         Example: ``tree.report("tree.html", secateur.evaluate(tree, X, y))``.
         """
-        choices, params = self.path_._choices(), self._described_params()
+        choices, params = self.path_._choices(), params_to_json(self._own_params())
         if not all(hasattr(result, "_sections") for result in assessments):
             raise ValueError("After the path, report takes results of evaluate and stability.")
         if has_intervals(self._model):

@@ -9,7 +9,7 @@ from secateur.engine.kernels.compiler import helper, inlined, kernel
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.cuts import search_cuts, search_cuts_and_blanks
 from secateur.engine.kernels.levels import search_levels
-from secateur.engine.kernels.row_lists import GOES_RIGHT, copy_items, partition
+from secateur.engine.kernels.row_lists import GOES_LEFT, copy_items, partition
 from secateur.engine.kernels.scan import Terms, count_of
 from secateur.engine.kernels.state import (
     LEVELS,
@@ -66,7 +66,7 @@ def grow_nodes(
         _adopt_split(training, column, node, rules, terms.tolerance, work, output)
         n_left, left_count = _divide_rows(rows, work)
         if max(left_count, count - left_count) >= rules.min_split and depth + 1 < rules.max_depth:
-            _divide_lists(training.lists, training.columns, start, stop, n_left, work)
+            _divide_lists(training.lists, start, stop, n_left, work)
 
         right, left = stack[n_pending], stack[n_pending + 1]
         n_pending += 2
@@ -205,7 +205,7 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
     n_left = n_right = left_count = 0
     for row in range(len(rows)):
         is_right, table_row = np.int64(work.sides[row]), rows[row]
-        work.destinations[row] = n_left + is_right * (GOES_RIGHT + n_right - n_left)
+        work.destinations[row] = (GOES_LEFT << is_right) + n_left + is_right * (n_right - n_left)
         rows[np.uint64(n_left)] = work.spill[np.uint64(n_right)] = table_row
         left_count += count_of(work.counts, row) * (1 - is_right)
         n_left += 1 - is_right
@@ -215,12 +215,10 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
 
 
 @helper
-def _divide_lists(
-    lists: Ints, columns: Records, start: int, stop: int, n_left: int, work: Workspace
-) -> None:
-    for column in range(len(columns)):
+def _divide_lists(lists: Ints, start: int, stop: int, n_left: int, work: Workspace) -> None:
+    for column in range(len(lists)):
         items = lists[column][start:stop]
-        partition(items, work.destinations, items, work.spill, columns[column]["has_ties"])
+        partition(items, work.destinations, items, work.spill)
         copy_items(work.spill[: len(items) - n_left], items[n_left:])
 
 

@@ -5,7 +5,7 @@ from secateur.model.arrays import Floats, Ints
 
 
 @helper
-def sort_by_key(keys: Floats, items: Ints) -> None:
+def sort_by_key(keys: Floats | Ints, items: Ints) -> None:
     """Sort both arrays in place, by key and then by item."""
     for top in range(len(keys) // 2 - 1, -1, -1):
         _sift_down(keys, items, top, len(keys), keys[top], items[top])
@@ -16,7 +16,9 @@ def sort_by_key(keys: Floats, items: Ints) -> None:
 
 
 @inlined
-def _sift_down(keys: Floats, items: Ints, hole: int, size: int, key: float, item: int) -> None:
+def _sift_down(
+    keys: Floats | Ints, items: Ints, hole: int, size: int, key: float, item: int
+) -> None:
     while 2 * hole + 1 < size:
         child = 2 * hole + 1
         other = min(child + 1, size - 1)

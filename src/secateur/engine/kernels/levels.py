@@ -14,7 +14,7 @@ from secateur.engine.kernels.compiler import helper
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.heapsort import sort_by_key
 from secateur.engine.kernels.level_guard import gain_out_of_sample
-from secateur.engine.kernels.row_lists import ROW, copy_items, end_of_run
+from secateur.engine.kernels.row_lists import ROW, TIED, copy_items
 from secateur.engine.kernels.scan import Terms, legal_cuts, scan_between
 from secateur.engine.kernels.state import FEW_LEVELS, NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints
@@ -34,8 +34,10 @@ def search_levels(
 ) -> None:
     """Fill the candidate `found`, and the column's `level_sides` with the side of each run."""
     found["merit"] = NO_GAIN
-    n_runs = _find_runs(items, work.run_starts)
-    if n_runs < 2:
+    criterion.score_rows(np.int64(0), items, work.sides)
+    n_runs, mass, amount, squares = _sum_runs(items, criterion.mass, criterion.amount, work)
+    # No two sets of levels differ by more than all the levels do, which rules out most columns.
+    if n_runs < 2 or criterion.gain_ceiling(squares, amount, mass) <= bar - terms.tolerance:
         return
     starts = work.run_starts[: n_runs + 1]
     run_sides = work.level_sides[column["levels_start"] :]
@@ -53,8 +55,9 @@ def search_levels(
                 for run in range(1, n_runs):
                     run_sides[run] = RIGHT
             _spread_sides(items, starts, run_sides, work.sides)
-        criterion.score_rows(ordering, items, work.sides)
-        _order_runs(items, starts, criterion.mass, criterion.amount, work.run_keys[:n_runs], order)
+            criterion.score_rows(ordering, items, work.sides)
+            _sum_runs(items, criterion.mass, criterion.amount, work)
+        _order_runs(work.run_keys[:n_runs], order)
         _arrange_runs(items, starts, order, arranged)
         first, last = legal_cuts(arranged, terms)
         gain, n_left = scan_between(
@@ -78,30 +81,37 @@ def search_levels(
 
 
 @helper
-def _find_runs(items: Ints, starts: Ints) -> int:
-    n_runs = starts[0] = 0
-    while starts[n_runs] < len(items):
-        starts[n_runs + 1] = end_of_run(items, starts[n_runs])
+def _sum_runs(
+    items: Ints, mass: Floats, amount: Floats, work: Workspace
+) -> tuple[int, float, float, float]:
+    """Find each run's start and mean score. Gives the runs, and the sums of mass, of amount and of
+    mass times the squared mean."""
+    n_runs = start = work.run_starts[0] = 0
+    total_mass = total_amount = squares = 0.0
+    while start < len(items):
+        run_mass, run_amount = mass[items[start] & ROW], amount[items[start] & ROW]
+        start += 1
+        for item in items[start:]:
+            if not item & TIED:
+                break
+            run_mass += mass[item & ROW]
+            run_amount += amount[item & ROW]
+            start += 1
+        work.run_keys[n_runs], work.run_starts[n_runs + 1] = run_amount / run_mass, start
+        squares += run_amount * work.run_keys[n_runs]
+        total_mass += run_mass
+        total_amount += run_amount
         n_runs += 1
-    return n_runs
+    return n_runs, total_mass, total_amount, squares
 
 
 @helper
-def _order_runs(
-    items: Ints, starts: Ints, mass: Floats, amount: Floats, keys: Floats, order: Ints
-) -> None:
-    largest = 0.0
+def _order_runs(keys: Floats, order: Ints) -> None:
     for run in range(len(order)):
-        run_mass = run_amount = size = 0.0
-        for item in items[starts[run] : starts[run + 1]]:
-            run_mass += mass[item & ROW]
-            run_amount += amount[item & ROW]
-            size += abs(amount[item & ROW])
-        keys[run], order[run] = run_amount / run_mass, run
-        largest = max(largest, size / run_mass)
+        order[run] = run
     sort_by_key(keys, order)
     # Levels whose means differ only by rounding go by name, or row order would decide.
-    has_near_ties = False
+    has_near_ties, largest = False, max(-keys[0], keys[len(keys) - 1])
     for place in range(1, len(order)):
         if 0 < keys[place] - keys[place - 1] <= SPLIT_TIE * largest:
             keys[place], has_near_ties = keys[place - 1], True

@@ -38,6 +38,9 @@ class Criterion(Protocol):
     def n_orderings(self) -> int:
         """How many orders of a column's levels are worth trying."""
 
+    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+        """The most that any split of some groups can gain, from sums over their mean scores."""
+
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
         """Fill `amount` for one ordering. `sides` holds the best split of the levels so far."""
 

@@ -87,6 +87,9 @@ class Classes(NamedTuple):
         n_present: int = self.n_present[0]
         return 1 if n_present == 2 else min(n_present, LEADING_CLASSES) + REFINEMENTS
 
+    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+        return np.inf
+
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
         n_present = self.n_present[0]
         score = self.left[:n_present]

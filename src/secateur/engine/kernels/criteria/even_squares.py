@@ -7,6 +7,7 @@ covers the whole node and no bounds apply.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,17 @@ import numpy as np
 from secateur.engine.kernels.criteria.means import BLOCK
 from secateur.model.arrays import Floats, Ints
 
+_LEAST_LOSS = 1e-250  # keeps a grain from underflowing
+
 
 class EvenSquares(NamedTuple):
     targets: Floats  # by row of the table
     mass: Floats  # all 1
     amount: Floats  # by row of the node: the target less the node's mean
-    balance: Floats  # by position: n_left * n_right / n
+    # The same in whole grains. Adding integers takes one cycle and floats three, and each addition
+    # in a scan waits for the one before.
+    grains: Ints
+    balance: Floats  # by position: n_left * n_right / n, in squared grains
 
     def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
         n_rows = len(rows)
@@ -38,25 +44,29 @@ class EvenSquares(NamedTuple):
                 amount[row] -= shift
                 block += amount[row] * amount[row]
             loss += block
-        for n_left in range(n_rows):
-            self.balance[n_left] = float(n_left) * float(n_rows - n_left) * share
+        per_unit = 2.0**61 / math.sqrt(n_rows * max(loss, _LEAST_LOSS))  # no sum can overflow
+        for row in range(n_rows):
+            self.grains[row] = int(self.amount[row] * per_unit)
+            self.balance[row] = float(row) * float(n_rows - row) * (share * per_unit * per_unit)
         return first + shift, loss, is_pure
 
-    def begin_scan(self, items: Ints) -> float:
-        return 0.0
+    def begin_scan(self, items: Ints) -> int:
+        return 0
 
-    def move_left(self, sums: float, position: int, row: int) -> float:
-        total: float = sums + self.amount[row]
-        return total
+    def move_left(self, sums: int, position: int, row: int) -> int:
+        return int(sums + self.grains[row])
 
-    def may_exceed(self, sums: float, n_left: int, bar: float) -> bool:
-        return bool(sums * sums > bar * self.balance[n_left])
+    def may_exceed(self, sums: int, n_left: int, bar: float) -> bool:
+        return bool(float(sums) * float(sums) > bar * self.balance[n_left])
 
-    def exact_gain(self, sums: float, n_left: int, direction: int) -> tuple[float, float]:
-        return sums * sums / self.balance[n_left], sums
+    def exact_gain(self, sums: int, n_left: int, direction: int) -> tuple[float, int]:
+        return float(sums) * float(sums) / self.balance[n_left], sums
 
     def n_orderings(self) -> int:
         return 1
+
+    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+        return squares
 
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
         """The target itself orders levels exactly, and `amount` has it already."""
@@ -66,4 +76,6 @@ class EvenSquares(NamedTuple):
 
 
 def new_even_squares(targets: Floats, ones: Floats, n_rows: int) -> EvenSquares:
-    return EvenSquares(targets, ones, np.empty(n_rows), np.empty(n_rows))
+    return EvenSquares(
+        targets, ones, np.empty(n_rows), np.empty(n_rows, np.int64), np.empty(n_rows)
+    )

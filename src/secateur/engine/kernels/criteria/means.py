@@ -69,7 +69,8 @@ class Means(NamedTuple):
                 loss -= total_mass * self.loss.deviance(total_amount / total_mass, mean - centre)
         self.node[CENTRE], self.node[LEAST], self.node[GREATEST] = centre, least, greatest
         self.node[LOWEST], self.node[HIGHEST], self.node[LOSS] = lowest, highest, loss
-        return value, max(loss, 0.0), least == greatest
+        is_pure = clip(least, lowest, highest) == clip(greatest, lowest, highest)
+        return value, max(loss, 0.0), is_pure
 
     def begin_scan(self, items: Ints) -> Sums:
         mass = amount = 0.0
@@ -102,6 +103,11 @@ class Means(NamedTuple):
         if (right_mean - left_mean) * direction < 0 and gain > SPLIT_TIE * self.node[LOSS]:
             return NO_GAIN, sums
         if self.node[LOWEST] > self.node[LEAST] or self.node[HIGHEST] < self.node[GREATEST]:
+            # Two sides that are held to the same bound would predict the same, however far split.
+            centre = self.node[CENTRE]
+            is_under = max(left_mean, right_mean) + centre < self.node[LOWEST]
+            if is_under or min(left_mean, right_mean) + centre > self.node[HIGHEST]:
+                return NO_GAIN, sums
             gain += mass * self.cost_of_bounds(mean)
             gain -= left_mass * self.cost_of_bounds(left_mean)
             gain -= right_mass * self.cost_of_bounds(right_mean)
@@ -116,6 +122,11 @@ class Means(NamedTuple):
 
     def n_orderings(self) -> int:
         return 1
+
+    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+        between = squares * (1 + SPLIT_TIE) - amount * amount / mass
+        ceiling: float = between * self.loss.curvature(self.node[CENTRE] + amount / mass)
+        return ceiling
 
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
         """The target itself orders levels exactly, and `amount` has it already."""

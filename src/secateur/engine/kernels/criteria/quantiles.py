@@ -7,7 +7,7 @@ and finding the quantile each take log n steps, whatever the weights.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from secateur.engine.kernels.row_lists import ROW, TIED
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE
 from secateur.engine.losses.pinball import Pinball
 from secateur.model.arrays import Floats, Ints
-
-MASS, AMOUNT = 0, 1  # the columns of Quantiles.tree
 
 
 class Quantiles(NamedTuple):
@@ -28,7 +26,7 @@ class Quantiles(NamedTuple):
     offset: Floats  # by row of the node: the bounded target less the node's value
     mass: Floats
     amount: Floats
-    tree: Floats
+    tree: Any  # complex: mass and amount, which one instruction then adds together
     right_loss: Floats  # by position in the list
     right_value: Floats
 
@@ -82,33 +80,34 @@ class Quantiles(NamedTuple):
 
     def empty_side(self) -> None:
         for cell in range(2 * self.size[1]):
-            self.tree[cell, MASS] = self.tree[cell, AMOUNT] = 0.0
+            self.tree[cell] = 0j
 
     def add_to_side(self, row: int) -> None:
-        mass = self.mass[row]
-        amount = mass * self.offset[row]
+        both = complex(self.mass[row], self.mass[row] * self.offset[row])
         cell = np.uint64(self.size[1] + row)
         while cell:
-            self.tree[cell, MASS] += mass
-            self.tree[cell, AMOUNT] += amount
+            self.tree[cell] += both
             cell >>= np.uint64(1)
 
     def solve_side(self) -> tuple[float, float]:
         """The least loss of the rows in the tree, and the value that has it."""
-        short = self.loss.level * self.tree[1, MASS]
-        amount_below = 0.0
+        short, amount_below = self.loss.level * self.tree[1].real, 0.0
         cell, width = np.uint64(1), np.uint64(self.size[1])
         while cell < width:
             cell += cell
-            is_above = self.tree[cell, MASS] < short
-            short -= self.tree[cell, MASS] * is_above
-            amount_below += self.tree[cell, AMOUNT] * is_above
+            lower = self.tree[cell]
+            is_above = lower.real < short
+            short = short - lower.real if is_above else short
+            amount_below += lower.imag if is_above else 0.0
             cell += np.uint64(is_above)
         value = self.offset[min(np.int64(cell - width), self.size[0] - 1)]
-        return self.loss.level * self.tree[1, AMOUNT] - amount_below - short * value, value
+        return self.loss.level * self.tree[1].imag - amount_below - short * value, value
 
     def n_orderings(self) -> int:
         return 2
+
+    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+        return np.inf
 
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
         """No order is exact here. Try the mean rank, and the share above the node's quantile."""
@@ -136,7 +135,7 @@ def new_quantiles(loss: Pinball, targets: Floats, masses: Floats, n_rows: int) -
         offset=np.empty(n_rows),
         mass=np.empty(n_rows),
         amount=np.empty(n_rows),
-        tree=np.empty((4 * n_rows, 2)),
+        tree=np.empty(4 * n_rows, np.complex128),
         right_loss=np.empty(n_rows),
         right_value=np.empty(n_rows),
     )

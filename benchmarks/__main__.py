@@ -1,0 +1,35 @@
+"""Run the benchmarks, and print each as a Markdown table. Use a machine that is otherwise idle."""
+
+import argparse
+import secrets
+
+from benchmarks import processes, quality, trees
+
+SUITES = [
+    *(trees.one_tree, trees.whole_job, trees.workloads, trees.real_tables, trees.small_tables),
+    *(trees.other_ratios, processes.start_up, processes.large_files, processes.scaling),
+    *(quality.quality, quality.judging),
+]
+
+
+def main():
+    by_name = {suite.__name__: suite for suite in SUITES}
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(by_name)} (default: all)")
+    parser.add_argument(
+        "--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(by_name):
+        parser.error(f"unknown suites: {', '.join(unknown)}")
+    print(f"Seed {arguments.seed}")
+    for name in arguments.suites or by_name:
+        print(f"\n### {by_name[name].__doc__}\n")
+        for number, row in enumerate(by_name[name](arguments.seed)):
+            if number == 0:
+                print(f"| {' | '.join(row)} |\n|---|{'--:|' * (len(row) - 1)}")
+            print(f"| {' | '.join(row.values())} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""Held-out loss on the public reference tables, and the cost of judging a tree."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import secateur
+from benchmarks.contenders import run_rpart, timed
+from benchmarks.workloads import Data
+
+REFERENCE = Path(__file__).parents[2] / "shared/reference"
+TABLES = [
+    *("kyphosis", "cu.summary", "HouseVotes84", "Soybean", "PimaIndiansDiabetes2", "Vehicle"),
+    *("concrete", "ames", "credit_data", "spam", "LetterRecognition"),
+]
+MOST_ALPHAS = 20  # of the path, for the grid search
+
+
+def reference_data(name):
+    """The table, and its number of classes; 0 for regression."""
+    facts = json.loads((REFERENCE / "datasets.json").read_text())[name]
+    levels = facts["categorical"] or {}
+    table = pd.read_csv(
+        REFERENCE / facts["file"],
+        keep_default_na=False,
+        na_values=[""],
+        dtype=dict.fromkeys(levels, str),
+    )
+    for column, kind in levels.items():
+        table[column] = pd.Categorical(table[column], kind["levels"], kind["ordered"])
+    table = table.dropna(subset=facts["features"], how="all")  # rpart cannot take these rows
+    X, y = table[facts["features"]], table[facts["target"][0]]
+    X = X.astype({column: float for column in X if column not in levels})
+    if facts["task"] == "class":
+        return Data(X, y.cat.codes.to_numpy(int)), len(y.cat.categories)
+    return Data(X, y.to_numpy(float)), 0
+
+
+def grid_searched(X, y, n_classes):
+    tree = (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(random_state=0)
+    alphas = np.unique(np.maximum(tree.cost_complexity_pruning_path(X, y).ccp_alphas, 0))[::-1]
+    spread = np.unique(np.geomspace(1, len(alphas), MOST_ALPHAS).astype(int)) - 1
+
+    def score(fit, X, y):
+        return -row_losses(_values(fit, X, n_classes), y, n_classes).mean()
+
+    folds = KFold(5, shuffle=True, random_state=0)
+    return (
+        GridSearchCV(tree, {"ccp_alpha": alphas[spread]}, scoring=score, cv=folds)
+        .fit(X, y)
+        .best_estimator_
+    )
+
+
+def _values(fit, X, n_classes):
+    if not n_classes:
+        return fit.predict(X)[:, None]
+    values = np.zeros((len(X), n_classes))
+    values[:, fit.classes_] = fit.predict_proba(X)
+    return values
+
+
+def row_losses(values, y, n_classes):
+    return ((values - (np.eye(n_classes)[y] if n_classes else y[:, None])) ** 2).sum(axis=1)
+
+
+def held_out_by_program(data, n_classes, seed):
+    """Each program's (leaves, values) in each of five outer folds, and those folds' test rows."""
+    X, y, folds = data.X, data.y, list(KFold(5, shuffle=True, random_state=seed).split(data.y))
+    results = {"Secateur": [], "rpart": [], "rpart, 1-SE": [], "scikit-learn grid": []}
+    fold_of_row, dummies = np.zeros(len(y)), pd.get_dummies(X).to_numpy(float)
+    for number, (train, test) in enumerate(folds):
+        fold_of_row[test] = number
+        ours = (secateur.TreeClassifier if n_classes else secateur.TreeRegressor)().fit(
+            X.iloc[train], y[train]
+        )
+        results["Secateur"].append((ours.n_leaves_, _values(ours, X.iloc[test], n_classes)))
+        theirs = grid_searched(dummies[train], y[train], n_classes)
+        results["scikit-learn grid"].append(
+            (theirs.get_n_leaves(), _values(theirs, dummies[test], n_classes))
+        )
+    flat = run_rpart(X, y, fold_of_row, None, "class" if n_classes else "anova", "", "", "folds")
+    for _, test in folds:
+        for name in ("rpart", "rpart, 1-SE"):
+            n_leaves, values, flat = np.split(flat, [1, 1 + len(test) * max(n_classes, 1)])
+            results[name].append((n_leaves[0], values.reshape(len(test), -1)))
+    return results, np.concatenate([test for _, test in folds])
+
+
+def quality(seed):
+    """Held-out Brier score or squared error over that of no split, with mean leaves"""
+    ratios = []
+    for name in TABLES:
+        data, n_classes = reference_data(name)
+        results, rows = held_out_by_program(data, n_classes, seed)
+        y = data.y[rows]
+        mean = np.eye(n_classes)[y].mean(axis=0) if n_classes else y.mean()
+        baseline, row = row_losses(mean, y, n_classes).mean(), {"table": name}
+        ratios.append({})
+        for program, folds in results.items():
+            sizes, values = zip(*folds, strict=True)
+            ratios[-1][program] = row_losses(np.concatenate(values), y, n_classes).mean() / baseline
+            row[program] = f"{ratios[-1][program]:.3f} ({np.mean(sizes):,.0f})"
+        yield row
+    yield {"table": "mean"} | {
+        name: f"{mean:.3f}" for name, mean in pd.DataFrame(ratios).mean().items()
+    }
+
+
+def judging(seed):
+    """On the credit table, in plain scikit-learn fits"""
+    data, _ = reference_data("credit_data")
+    dummies, tree = pd.get_dummies(data.X), secateur.TreeClassifier().fit(data.X, data.y)
+    one_fit = timed(lambda: DecisionTreeClassifier().fit(dummies, data.y))[0]
+    for what, work in {
+        "`evaluate`, 10 outer folds": secateur.evaluate,
+        "`stability`, 200 resamples": secateur.stability,
+    }.items():
+        seconds = timed(lambda work=work: work(tree, data.X, data.y))[0]
+        yield {"what": what, "seconds": f"{seconds:.2f}", "fits": f"{seconds / one_fit:.0f}"}

@@ -1,0 +1,163 @@
+"""One tree on one thread, and the whole cross-validated job on two."""
+
+import os
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GridSearchCV
+
+from benchmarks import contenders
+from benchmarks.contenders import timed
+from benchmarks.workloads import CLASS_CRITERIA, VARIED, Workload, expanded, headline, make_data
+
+PEERS = {"scikit-learn": contenders.scikit_learn, "rpart": contenders.rpart, "YDF": contenders.ydf}
+
+
+def training_loss(workload, data, values):
+    """The same simple loss for every program, which shows whether their trees are alike."""
+    if workload.criterion in CLASS_CRITERIA:
+        return np.mean((values - np.eye(workload.n_classes)[data.y]) ** 2)
+    return np.mean((values - (data.y[:, 1] if data.y.ndim == 2 else data.y)) ** 2)
+
+
+def one_tree_row(workload, data, peers=PEERS):
+    """A peer's ratio is marked † if its tree differs from ours by over 5% in size or loss."""
+    ours, row = contenders.ours(workload, data), {"workload": workload.name}
+    row |= {"leaves": f"{ours.n_leaves:,}", "seconds": f"{ours.seconds:.3g}"}
+    loss = training_loss(workload, data, ours.values)
+    if workload.has_counts:
+        ours_by_copy, data = ours.values.repeat(data.weights), expanded(data)
+        loss = training_loss(workload, data, ours_by_copy)
+    for name, run in peers.items():
+        row[name] = ""
+        if theirs := run(workload, data):
+            their_loss = training_loss(workload, data, theirs.values)
+            is_alike = np.allclose([theirs.n_leaves, their_loss], [ours.n_leaves, loss], 0.05, 1e-9)
+            row[name] = f"{theirs.seconds / ours.seconds:.1f}" + "†" * (not is_alike)
+    return row
+
+
+def one_tree(seed):
+    """One tree, one thread: each peer's time over ours"""
+    for workload in (*headline(100_000), *headline(1_000_000)):
+        has_binned = workload.criterion == "squared_error" and workload.n_rows == 100_000
+        binned = {"LightGBM (binned)": contenders.lightgbm if has_binned else lambda *_: None}
+        yield one_tree_row(workload, make_data(workload, seed), PEERS | binned)
+
+
+def workloads(seed):
+    """One tree, one thread, on 100,000 x 20 unless stated: each peer's time over ours"""
+    for workload in VARIED:
+        # Only scikit-learn shares our containers.
+        peers = PEERS if workload.container == "numpy" else dict.fromkeys(PEERS, lambda *_: None)
+        peers = peers | {"scikit-learn": contenders.scikit_learn}
+        yield one_tree_row(workload, make_data(workload, seed), peers)
+
+
+def real_tables(seed):
+    """One tree, one thread, on the reference tables: each peer's time over ours"""
+    from benchmarks.quality import reference_data
+
+    for name in ("credit_data", "spam", "ames", "LetterRecognition", "diamonds"):
+        data, n_classes = reference_data(name)
+        criterion = "gini" if n_classes else "squared_error"
+        yield one_tree_row(Workload(name, criterion=criterion, n_classes=n_classes), data)
+
+
+def whole_job(seed):
+    """The whole 10-fold job, two threads: each time over ours"""
+    for workload in headline(100_000):
+        data = make_data(workload, seed)
+        job, alone = (contenders.ours(workload, data, "cv", n_jobs) for n_jobs in (2, 1))
+        yield {
+            "workload": workload.name,
+            "seconds": f"{job.seconds:.3g}",
+            "rpart's job": f"{contenders.rpart(workload, data, n_folds=10).seconds / job.seconds:.1f}",
+            "one YDF tree": f"{contenders.ydf(workload, data).seconds / job.seconds:.2f}",
+            "our job, one thread": f"{alone.seconds / job.seconds:.2f}",
+        }
+
+
+def small_tables(seed):
+    """Small tables, overheads included: each peer's time over ours"""
+    for workload in (*headline(200), *headline(1000)):
+        data = make_data(workload, seed)
+        tree, job = (contenders.ours(workload, data, alpha, -1).seconds for alpha in (None, "cv"))
+        yield {
+            "workload": workload.name,
+            "tree, ms": f"{tree * 1000:.2f}",
+            "scikit-learn": f"{contenders.scikit_learn(workload, data).seconds / tree:.1f}",
+            "rpart": f"{contenders.rpart(workload, data).seconds / tree:.1f}",
+            "job, ms": f"{job * 1000:.1f}",
+            "rpart's job": f"{contenders.rpart(workload, data, n_folds=10).seconds / job:.1f}",
+        }
+
+
+def other_ratios(seed):
+    """Other ratios"""
+    workload = Workload("", 2000)
+    X, y = _arrays(workload, seed)
+    peer = contenders.sklearn_tree(workload)
+
+    def grid_search():
+        alphas = np.maximum(peer.cost_complexity_pruning_path(X, y).ccp_alphas, 0)
+        return GridSearchCV(peer, {"ccp_alpha": alphas}, cv=10).fit(X, y)
+
+    ours = contenders.ours(workload, make_data(workload, seed), "cv", -1).seconds
+    yield _ratio(
+        "`GridSearchCV` over the path, 2,000 rows, over our job", timed(grid_search)[0] / ours
+    )
+
+    workload = Workload("", 1_000_000)
+    data = make_data(workload, seed)
+    one, two = (contenders.ours(workload, data, None, n_jobs).seconds for n_jobs in (1, 2))
+    yield _ratio("one tree of 1,000,000 rows, one thread over two", one / two)
+    yield _ratio("the path of a fully grown tree, over its growth", _path_share(seed))
+    yield from _prediction_ratios(seed, np.ascontiguousarray(data.X))
+
+
+def _path_share(seed):
+    from secateur import TreeRegressor
+    from secateur.engine.pruning import find_path
+
+    X, y = _arrays(Workload(""), seed)
+    whole, tree = timed(lambda: TreeRegressor(alpha=None, n_jobs=1).fit(X, y))
+    path = timed(lambda: find_path(tree._model.tree.parent, tree._model.tree.risk))[0]
+    return path / (whole - path)
+
+
+def _prediction_ratios(seed, X_new):
+    from secateur import from_sklearn
+
+    workload = Workload("")
+    X, y = _arrays(workload, seed)
+    tree = contenders.estimator_for(workload).fit(X, y)
+    for size, alpha in (("cross-validated", tree.alpha_), ("grown", 0.0)):
+        theirs = contenders.sklearn_tree(workload).set_params(ccp_alpha=alpha).fit(X, y)
+        ours = from_sklearn(theirs).set_params(n_jobs=min(os.cpu_count(), 2))
+        for rows in (X_new, X_new[:1]):
+            times = [
+                timed(lambda fit=fit, rows=rows: fit.predict(rows))[0] for fit in (theirs, ours)
+            ]
+            what = f"{len(rows):,} rows" if len(rows) > 1 else "one row"
+            yield _ratio(
+                f"`predict` of {what}, {size} tree, scikit-learn over ours", np.divide(*times)
+            )
+    frame = pd.DataFrame(X_new)
+    for name, rows in (("array", X_new), ("pandas frame", frame)):
+        predict = timed(lambda rows=rows: tree.predict(rows))[0]
+        explain = timed(lambda rows=rows: tree.explain(rows))[0]
+        yield _ratio(f"`explain` over `predict`, 1,000,000 rows, {name}", explain / predict)
+    as_text = timed(lambda: tree.explain(frame).to_frame())[0]
+    yield _ratio(
+        "`explain(X).to_frame()`, with all its text, over the same `predict`", as_text / predict
+    )
+
+
+def _arrays(workload, seed):
+    data = make_data(workload, seed)
+    return np.ascontiguousarray(data.X), data.y
+
+
+def _ratio(what, value):
+    return {"what": what, "ratio": f"{value:,.0f}" if value >= 100 else f"{value:.3g}"}
