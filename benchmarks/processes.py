@@ -78,7 +78,8 @@ def large_files(seed):
         with long.open("wb") as file:
             file.writelines([header, b"\n", *[rows] * 10])
         # Started from a small process, because a child's peak includes its parent's at the fork.
-        peak = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2][2])"
+        spawn = "os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])"
+        peak = f"import os, sys; print(os.wait4({spawn}, 0)[2].ru_maxrss)"
         started = time.perf_counter()
         predict = [*SECATEUR, "predict", model, long, "--out", Path(folder, "scored.csv")]
         megabytes = int(subprocess.check_output([sys.executable, "-c", peak, *predict])) / 1000

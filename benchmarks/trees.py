@@ -69,10 +69,11 @@ def whole_job(seed):
     for workload in headline(100_000):
         data = make_data(workload, seed)
         job, alone = (contenders.ours(workload, data, "cv", n_jobs) for n_jobs in (2, 1))
+        rpart = contenders.rpart(workload, data, n_folds=10)
         yield {
             "workload": workload.name,
             "seconds": f"{job.seconds:.3g}",
-            "rpart's job": f"{contenders.rpart(workload, data, n_folds=10).seconds / job.seconds:.1f}",
+            "rpart's job": f"{rpart.seconds / job.seconds:.1f}",
             "one YDF tree": f"{contenders.ydf(workload, data).seconds / job.seconds:.2f}",
             "our job, one thread": f"{alone.seconds / job.seconds:.2f}",
         }
@@ -143,6 +144,10 @@ def _prediction_ratios(seed, X_new):
             yield _ratio(
                 f"`predict` of {what}, {size} tree, scikit-learn over ours", np.divide(*times)
             )
+    in_full = (
+        timed(lambda: tree.explain(X_new).contributions)[0] / timed(lambda: tree.predict(X_new))[0]
+    )
+    yield _ratio("`explain(X).contributions` over `predict`, 1,000,000 rows, array", in_full)
     frame = pd.DataFrame(X_new)
     for name, rows in (("array", X_new), ("pandas frame", frame)):
         predict = timed(lambda rows=rows: tree.predict(rows))[0]

@@ -13,7 +13,7 @@ settings.register_profile(
     deadline=None,
     database=None,
     phases=[Phase.explicit, Phase.generate],  # examples are seeds, which do not shrink
-    max_examples=int(os.environ.get("SECATEUR_EXAMPLES", 100)),
+    max_examples=10**6,  # each test runs until its few seeds are used up
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")

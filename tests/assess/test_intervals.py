@@ -1,14 +1,13 @@
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
 from helpers.shared import credit
+from helpers.small_tables import EFFORT
 from scipy import stats
 
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor, load
 
-RUNS = int(os.environ.get("SECATEUR_RUNS", 200))
+RUNS = 200 * EFFORT
 CHANCES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85])
 
 

@@ -1,12 +1,11 @@
-import os
-
 import numpy as np
 import pytest
 from helpers.shared import credit
+from helpers.small_tables import EFFORT
 
 from secateur import TreeClassifier, choose_threshold, evaluate, load
 
-RUNS = int(os.environ.get("SECATEUR_RUNS", 40))
+RUNS = 40 * EFFORT
 
 
 def screening(rng, n_rows):

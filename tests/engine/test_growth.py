@@ -29,7 +29,7 @@ def check_every_split(table, criterion, min_leaf, *, check_ties):
 
 
 @pytest.mark.parametrize("criterion", LOSSES)
-@given(seed=seeds, min_leaf=st.integers(1, 3))
+@given(seed=seeds(40), min_leaf=st.integers(1, 3))
 def test_each_cut_is_the_best_and_ties_go_to_the_first_column_and_lowest_cut(
     criterion, seed, min_leaf
 ):
@@ -37,13 +37,13 @@ def test_each_cut_is_the_best_and_ties_go_to_the_first_column_and_lowest_cut(
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson", "gamma"])
-@given(seed=seeds)
+@given(seed=seeds())
 def test_each_subset_of_levels_is_the_best(criterion, seed):
     check_every_split(small_table(seed), criterion, 1, check_ties=False)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
-@given(seed=seeds)
+@given(seed=seeds())
 def test_splits_are_best_when_weights_span_24_orders_of_magnitude(criterion, seed):
     table = small_table(seed, most_rows=12, levels=False)
     table.weights = (10.0 ** np.random.default_rng(seed).uniform(-12, 12, len(table.y))).tolist()
@@ -104,7 +104,7 @@ def test_pre_pruning_is_scikit_learns(limits):
 
 @pytest.mark.parametrize("criterion", LOSSES)
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
-@given(seed=seeds, min_leaf=st.integers(1, 3))
+@given(seed=seeds(40), min_leaf=st.integers(1, 3))
 def test_row_order_and_a_factor_on_the_weights_change_nothing(criterion, missing, seed, min_leaf):
     table = small_table(seed, most_rows=60)
     order = np.random.default_rng(seed).permutation(len(table.y))
@@ -116,7 +116,7 @@ def test_row_order_and_a_factor_on_the_weights_change_nothing(criterion, missing
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e-10), (-7, 3), (0, -1e140)])
-@given(seed=seeds)
+@given(seed=seeds())
 def test_a_shift_or_scale_of_the_target_changes_nothing(shift, scale, seed):
     table = small_table(seed, most_rows=60, levels=scale > 0)
     y = np.array(table.y, float)
@@ -151,7 +151,7 @@ def test_threads_change_nothing(criterion):
 
 @pytest.mark.parametrize("criterion", LOSSES)
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
-@given(seed=seeds)
+@given(seed=seeds())
 def test_counts_give_the_expanded_tables_tree_path_and_curve(criterion, missing, seed):
     table = small_table(seed)
     counts = np.random.default_rng(seed).integers(1, 6, len(table.y))

@@ -34,7 +34,7 @@ def assert_path_is(path, expected):
 
 
 @pytest.mark.parametrize(("criterion", "options", "loss"), RISKS)
-@given(seed=seeds)
+@given(seed=seeds())
 def test_the_path_is_the_lower_envelope_of_all_subtrees(criterion, options, loss, seed):
     tree, risks, least = grown_with_least_risks(seed, criterion, options, loss)
     expected = naive.lower_envelope(least)
@@ -45,7 +45,7 @@ def test_the_path_is_the_lower_envelope_of_all_subtrees(criterion, options, loss
 
 
 @pytest.mark.parametrize(("criterion", "options", "loss"), RISKS)
-@given(seed=seeds)
+@given(seed=seeds())
 def test_a_leaf_budget_finds_the_best_of_all_subtrees(criterion, options, loss, seed):
     tree, risks, least = grown_with_least_risks(seed, criterion, options, loss)
     for budget in range(1, max(least) + 2):
@@ -54,7 +54,7 @@ def test_a_leaf_budget_finds_the_best_of_all_subtrees(criterion, options, loss, 
         assert (sum(risks[leaf] for leaf in leaves), len(leaves)) == best
 
 
-@given(seed=seeds)
+@given(seed=seeds())
 def test_alpha_with_max_leaves_gives_the_least_cost_subtree_that_small(seed):
     table = small_table(seed, most_rows=16)
     _, risks, least = grown_with_least_risks(seed, "squared_error", {}, naive.squared_error)
@@ -66,7 +66,7 @@ def test_alpha_with_max_leaves_gives_the_least_cost_subtree_that_small(seed):
         assert (sum(risks[leaf] for leaf in leaves) + alpha * len(leaves), len(leaves)) == best
 
 
-@given(seed=seeds)
+@given(seed=seeds())
 def test_hand_built_trees_of_any_shape_and_any_risks(seed):
     rng = np.random.default_rng(seed)
     children = [[]]
@@ -84,7 +84,7 @@ def test_hand_built_trees_of_any_shape_and_any_risks(seed):
     assert_path_is(pruning_path(nodes[0]), naive.lower_envelope(naive.least_risks(risks, children)))
 
 
-@given(seed=seeds)
+@given(seed=seeds())
 def test_crossovers_are_the_lower_envelope_of_the_candidates(seed):
     rng = np.random.default_rng(seed)
     candidates = rng.integers(1, [12, 40], (rng.integers(1, 9), 2)).tolist()

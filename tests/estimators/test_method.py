@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers.shared import credit
 from helpers.small_tables import LOSSES, estimator_for, seeds
-from hypothesis import given, settings
+from hypothesis import given
 from sklearn import metrics
 
 from secateur import TreeClassifier, TreeRegressor, load
@@ -62,8 +62,7 @@ REAL_LOSSES = {
 
 
 @pytest.mark.parametrize("criterion", LOSSES)
-@settings(max_examples=10)
-@given(seed=seeds)
+@given(seed=seeds(10))
 def test_every_tree_on_a_monotonic_path_is_monotonic_and_has_its_real_loss(criterion, seed):
     rng = np.random.default_rng(seed)
     X = rng.integers(0, 6, (150, 3)).astype(float)

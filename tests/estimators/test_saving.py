@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from helpers.awkward import awkward_tree, deep_chain
 from helpers.shared import credit
-from helpers.small_tables import seeds
-from hypothesis import given, settings
+from helpers.small_tables import EFFORT, seeds
+from hypothesis import given
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
@@ -27,8 +27,7 @@ def everything(tree, X):
     )
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_a_saved_or_pickled_tree_comes_back_whole(tmp_path_factory, seed):
     tree, X = awkward_tree(seed, zoned=seed % 2)
     path = tmp_path_factory.mktemp("saved") / "tree.json"
@@ -56,7 +55,7 @@ def test_a_splitter_is_saved_by_name_and_must_be_given_again(tmp_path):
 
 @pytest.mark.parametrize("scale", [1e160, 1e-170])
 def test_a_target_whose_squares_do_not_fit_a_float(tmp_path, scale):
-    X, y = credit()
+    X, _ = credit()
     plain, scaled = (TreeRegressor().fit(X.drop(columns="Price"), X.Price * k) for k in (1, scale))
     scaled.save(tmp_path / "tree.json")
     loaded = load(tmp_path / "tree.json")
@@ -149,7 +148,7 @@ def test_any_mutated_file_is_refused_or_works(tmp_path, seed):
     path, rng, n_refused = tmp_path / "tree.json", np.random.default_rng(seed), 0
     tree.prune(leaves=6).save(path)
     text = path.read_text()
-    for _ in range(int(os.environ.get("SECATEUR_MUTATIONS", 150))):
+    for _ in range(150 * EFFORT):
         saved = json.loads(text)
         mutate(saved, rng)
         path.write_text(json.dumps(saved))

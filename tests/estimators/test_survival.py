@@ -60,7 +60,7 @@ def test_y_as_a_frame_or_a_structured_array_and_counts_as_copies():
         SurvivalTree().fit(X, pd.DataFrame({"days": time, "dead": event}), counts=counts),
         SurvivalTree().fit(X.repeat(counts, axis=0), structured.repeat(counts)),
     ]
-    assert len({tree.to_text() for tree in trees}) == 1
+    assert len({str(tree.to_rules()) for tree in trees}) == 1
 
 
 def test_in_a_grid_search_with_stratified_inner_folds():

@@ -1,5 +1,6 @@
 """Small random tables full of ties, and ways to look inside a tree that was fitted on one."""
 
+import os
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from helpers import naive
 from secateur import TreeClassifier, TreeRegressor
 
+EFFORT = int(os.environ.get("SECATEUR_EFFORT", 1))
 LOSSES = {
     "gini": naive.gini,
     "entropy": naive.entropy,
@@ -18,7 +20,11 @@ LOSSES = {
     "poisson": naive.poisson,
     "gamma": naive.gamma,
 }
-seeds = st.integers(0, 2**32 - 1)
+
+
+def seeds(n_cases=100):
+    """The same cases in every run, and with SECATEUR_EFFORT=10 ten times as many."""
+    return st.sampled_from(range(n_cases * EFFORT))
 
 
 @dataclass

@@ -65,7 +65,7 @@ def test_probabilities(name):
 
 def test_cross_validation_reads_the_costs_the_right_way_round():
     case = case_of("c04")
-    costs = {pair: cost for pair, cost in np.ndenumerate(case["loss"])}
+    costs = dict(np.ndenumerate(case["loss"]))
     path = fit(case, alpha="cv", cv=PredefinedSplit(case["folds"]), costs=costs).path_
     totals = dict(zip(path.n_leaves, path.cv_loss * len(case["y"]), strict=True))
     assert totals == pytest.approx(case["right"]["cv_total_loss_by_leaves"])

@@ -18,7 +18,7 @@ import pytest
 from helpers.awkward import NASTY, awkward_tree, deep_chain
 from helpers.shared import credit
 from helpers.small_tables import seeds
-from hypothesis import given, settings
+from hypothesis import given
 
 from secateur import TreeClassifier, TreeRegressor
 
@@ -46,8 +46,7 @@ def check_select(tree, X, run):
         assert found == tree.predict_proba(X).tolist()
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_duckdb(seed):
     tree, X = awkward_tree(seed, zoned=seed % 2)
     with duckdb.connect() as database:
@@ -61,8 +60,7 @@ def test_duckdb(seed):
         check_select(tree, X, run)
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_sqlite(seed):
     tree, X = awkward_tree(seed)
     database = sqlite3.connect(":memory:")
@@ -77,8 +75,7 @@ def test_sqlite(seed):
     database.close()
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_postgres(postgres, seed):
     tree, X = awkward_tree(seed, zoned=seed % 2)
     stamp = "timestamptz" if seed % 2 else "timestamp"
@@ -98,8 +95,7 @@ def test_postgres(postgres, seed):
     tree.to_sql(dialect="postgres", verify=X, connection=postgres)
 
 
-@settings(max_examples=40)
-@given(seed=seeds)
+@given(seed=seeds(40))
 def test_python(seed):
     tree, X = awkward_tree(seed, zoned=seed % 2)
     module = {}
@@ -112,8 +108,7 @@ def test_python(seed):
         assert found == tree.predict_proba(X).tolist()
 
 
-@settings(max_examples=40)
-@given(seed=seeds)
+@given(seed=seeds(40))
 def test_onnx(seed):
     tree, X = awkward_tree(seed, zoned=seed % 2)
     model = tree.to_onnx()

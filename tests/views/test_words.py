@@ -9,7 +9,7 @@ import pytest
 from helpers.awkward import NASTY, PLAIN, awkward_tree, deep_chain
 from helpers.shared import credit
 from helpers.small_tables import seeds
-from hypothesis import given, settings
+from hypothesis import given
 
 from secateur import TreeClassifier, TreeRegressor
 
@@ -55,8 +55,7 @@ def plain_case(seed):
     return tree, X[::3], known
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_each_row_meets_the_rule_of_its_leaf_and_no_other(seed):
     tree, X, known = plain_case(seed)
     rules = tree.prune(leaves=12).to_rules()
@@ -67,8 +66,7 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(seed):
         assert [(rule.leaf, rule.prediction) for rule in met] == [(leaf, prediction)]
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_following_the_node_table_leads_to_each_rows_leaf(seed):
     tree, X, known = plain_case(seed)
     children = {}
@@ -81,8 +79,7 @@ def test_following_the_node_table_leads_to_each_rows_leaf(seed):
         assert at == leaf
 
 
-@settings(max_examples=25)
-@given(seed=seeds)
+@given(seed=seeds(25))
 def test_explanations_are_true_of_the_row_and_add_up_to_the_prediction(seed):
     tree, X, known = plain_case(seed)
     explanation = tree.explain(X)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -152,17 +152,16 @@ def evaluate(
 def _fit_for(estimator: BaseTree, problem: Problem, test: Any) -> tuple[BaseTree, Problem]:
     if not (isinstance(test, tuple | list) and len(test) in (2, 3)):
         raise ValueError("test must be (X_test, y_test), perhaps with a dict of per-row arguments.")
-    by_row = dict(*test[2:])
-    if (problem.response.exposure is not None and (problem.response.exposure != 1).any()) and (
-        "exposure" not in by_row
-    ):
+    by_row: dict[str, Any] = dict(*test[2:])
+    exposure = problem.response.exposure
+    if exposure is not None and (exposure != 1).any() and "exposure" not in by_row:
         raise ValueError("The test rows need their exposure: test=(X, y, {'exposure': ...}).")
     tree = clone(estimator)._fit(problem)
     return tree, problem_of(tree, *test[:2], **by_row, as_fitted=True)
 
 
 def _summarise(
-    held_out: HeldOut, outcome: Outcome, method: str, others: list[Mapping[str, Floats]], label: Any
+    held_out: HeldOut, outcome: Outcome, method: str, others: list[dict[str, Floats]], label: Any
 ) -> Evaluation:
     problem, parts = held_out.problem, held_out.parts
     target = problem.target(problem.counts)

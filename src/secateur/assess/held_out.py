@@ -70,6 +70,7 @@ class HeldOut:
         """Rows are taken as independent, or if there are groups, those are."""
         mean = float(np.average(values, weights=self.weights))
         excess, groups = self.weights * (values - mean), self.problem.groups
+        squares: Any
         if groups is not None:
             squares = np.bincount(groups[self.rows], excess) ** 2
         elif self.may_repeat:

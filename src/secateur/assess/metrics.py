@@ -72,7 +72,7 @@ def number_metrics(held_out: HeldOut, loss: float) -> dict[str, float]:
 
 
 def calibration(predicted: Floats, happened: Bools, weights: Floats) -> Floats:
-    """Rows of (mean predicted, observed, share of weight), in up to ten bins of rising prediction."""
+    """Rows of (mean predicted, observed, share of weight), in up to ten rising bins."""
     levels = np.arange(1, _BINS) / _BINS
     edges = np.unique(np.quantile(predicted, levels, weights=weights, method="inverted_cdf"))
     bins: Ints = np.searchsorted(edges, predicted)
@@ -82,7 +82,7 @@ def calibration(predicted: Floats, happened: Bools, weights: Floats) -> Floats:
 
 
 def _within_folds(held_out: HeldOut, ranking_score: Callable[[Bools], float]) -> float:
-    """The mean over folds. Pooled, the folds' different trees would be ranked against each other."""
+    """The mean over folds. Pooled, the folds' trees would be ranked against each other."""
     folds = [held_out.fold == number for number in np.unique(held_out.fold)]
     scores = np.array([ranking_score(own) for own in folds])
     weights = np.array([held_out.weights[own].sum() for own in folds]) * ~np.isnan(scores)

@@ -61,7 +61,7 @@ def _peers(problem: Problem) -> dict[str, Any]:
 
 
 def _as_numbers(problem: Problem, *tables: Floats) -> list[Floats]:
-    """Unordered levels become indicators, and numbers their ranks, which fit scikit-learn's float32."""
+    """Unordered levels become indicators, and numbers their ranks, which fit a float32."""
     parts: list[list[Any]] = [[] for _ in tables]
     for place, column in enumerate(problem.schema.columns):
         values, sizes = np.unique(tables[0][:, place], return_counts=True)

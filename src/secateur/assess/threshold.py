@@ -115,6 +115,7 @@ def _shares_from(chances: Floats, weights: Floats, thresholds: Floats) -> Floats
 def _effective_count(judge: HeldOut, is_used: Bools) -> float:
     """How many independent rows of equal weight these are worth. A group is worth at most one."""
     problem, rows = judge.problem, judge.rows[is_used]
+    squares: Any
     if problem.groups is not None:
         squares = np.bincount(problem.groups[rows], judge.weights[is_used]) ** 2
     else:

@@ -82,13 +82,9 @@ class Stability(HasSections):
             ["leaves", *map(figure, sizes)],
             ["agreement", *(figure(value, 3) for value in np.quantile(self.agreements, levels))],
         ]
-        note = f"{len(self.n_leaves)} resamples, against the tree on all rows ({self.fitted_n_leaves} leaves)."
+        note = f"{len(self.n_leaves)} resamples. Leaves on all rows: {self.fitted_n_leaves}."
         use = [[name, percent(used), percent(root)] for name, used, root in self._leading()]
-        cuts = [
-            [f"[{cut.node}] {plain(cut.column)}", self._shown(cut, cut.cut), percent(cut.found)]
-            + [f"{self._shown(cut, cut.low)} to {self._shown(cut, cut.high)}" * bool(cut.found)]
-            for cut in self.cuts
-        ]
+        cuts = [self._cut_row(cut) for cut in self.cuts]
         sections = [
             Section("Stability", note, spread),
             Section("Columns across the resamples", "", [["column", "used", "is the root"], *use]),
@@ -98,13 +94,14 @@ class Stability(HasSections):
         ]
         return [section for section in sections if len(section.rows) > 1]
 
-    def _shown(self, cut: CutRange, value: float) -> str:
+    def _cut_row(self, cut: CutRange) -> list[str]:
         column = self._columns[cut.column]
-        return (
-            figure(value, 6)
-            if column.kind == "number" or not cut.found
-            else exact_value(column, value)
-        )
+
+        def shown(value: float) -> str:
+            return figure(value, 6) if column.kind == "number" else exact_value(column, value)
+
+        span = f"{shown(cut.low)} to {shown(cut.high)}" if cut.found else ""
+        return [f"[{cut.node}] {plain(cut.column)}", shown(cut.cut), percent(cut.found), span]
 
 
 def stability(

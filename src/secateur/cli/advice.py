@@ -53,10 +53,10 @@ def _why_no_split(model: Model) -> str:
     best = path.n_leaves[choose_entry(path.curve, "min")]
     if best > 1:
         return (
-            f"the best tree ({best} leaves) beats it on held-out rows by no more than chance could. "
+            f"the best tree ({best} leaves) beats it on held-out rows by no more than chance. "
             f"--rule min takes that tree anyway.{on_error}"
         )
     return (
         "no tree predicted held-out rows better than no split at all. More rows or other columns "
-        f"may help, or a larger --min-samples-leaf; `prune --leaves 3` shows what was tried.{on_error}"
+        f"may help, or a larger --min-samples-leaf. `prune --leaves 3` shows a try.{on_error}"
     )

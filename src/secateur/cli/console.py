@@ -64,7 +64,8 @@ def working(label: str) -> Iterator[None]:
     from secateur.engine.kernels.compiler import on_compile
     from secateur.engine.workers import on_progress
 
-    started, bars = time.monotonic(), []
+    started = time.monotonic()
+    bars: list[Any] = []
 
     def note_progress(share: float) -> None:
         if not bars and sys.stderr.isatty() and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:

@@ -10,7 +10,8 @@ from typing import Any
 CLASS_CRITERIA = ("gini", "entropy")
 NUMBER_CRITERIA = ("squared_error", "absolute_error", "quantile", "poisson", "gamma")
 RULES = ("paired", "1se", "min")
-LIST: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+LIST: dict[str, Any] = {"action": "append", "default": []}
+COLUMNS: dict[str, Any] = LIST | {"metavar": "COLUMN"}
 
 
 def add_data(parser: ArgumentParser) -> None:
@@ -64,12 +65,12 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add_row_flags(add)
     add("--group", metavar="COLUMN", help="rows of one group share a fold")
     add("--time-order", metavar="COLUMN", help="folds test later rows than they train on")
-    add("--exclude", **LIST, help="leave out")
-    add("--categorical", **LIST, help="read as levels, whatever they look like")
-    add("--numeric", **LIST, help="read as numbers, even 007")
-    add("--ordered", **LIST | {"metavar": "COLUMN=A,B,C"}, help="read as levels in this order")
-    add("--increasing", **LIST, help="the prediction may only rise with it")
-    add("--decreasing", **LIST, help="the prediction may only fall with it")
+    add("--exclude", **COLUMNS, help="leave out")
+    add("--categorical", **COLUMNS, help="read as levels, whatever they look like")
+    add("--numeric", **COLUMNS, help="read as numbers, even 007")
+    add("--ordered", **LIST, metavar="COLUMN=A,B,C", help="read as levels in this order")
+    add("--increasing", **COLUMNS, help="the prediction may only rise with it")
+    add("--decreasing", **COLUMNS, help="the prediction may only fall with it")
 
     # These have no default here, so that the estimator's own applies.
     add = parser.add_argument_group("the loss", argument_default=SUPPRESS).add_argument
@@ -78,8 +79,8 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--quantile", type=float, metavar="Q", help="predict this quantile")
     add("--shrink", type=float, metavar="K", help="the prior on rates (default 1; 0 is none)")
     add("--risk", choices=("auto", "impurity", "error"), help="what pruning trades against size")
-    add("--cost", **LIST | {"metavar": "TRUE:PREDICTED=COST"}, help="other mistakes cost 1")
-    add("--prior", **LIST | {"metavar": "LABEL=SHARE"}, help="one for each class")
+    add("--cost", **LIST, metavar="TRUE:PREDICTED=COST", help="other mistakes cost 1")
+    add("--prior", **LIST, metavar="LABEL=SHARE", help="one for each class")
 
     add = parser.add_argument_group("the size of the tree", argument_default=SUPPRESS).add_argument
     add("--alpha", type=_alpha, help="cv (default), a price per leaf, or none for the grown tree")

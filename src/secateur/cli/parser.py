@@ -235,7 +235,7 @@ def _add_scoring(parser: ArgumentParser) -> None:
     flags.add_model(parser)
     flags.add_data(parser)
     parser.add_argument("--out", metavar="FILE", help=_TABLE_OUT)
-    parser.add_argument("--keep", **flags.LIST, help="copy this column to the output")
+    parser.add_argument("--keep", **flags.COLUMNS, help="copy this column to the output")
     parser.add_argument("--json", action="store_true", help="print a JSON list of rows")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,13 @@ def number_along_path(tree: Tree, exponent: int) -> tuple[Tree, PathArrays]:
     nodes, parent = tree.nodes.take(old), np.full(n_nodes, -1, np.int32)
     parent[1::2] = parent[2::2] = new[inner]
     nodes["left"][parent[1::2]] = ids[1::2]
-    figures = (tree.count, tree.weight, tree.effective_count, tree.value, tree.totals, tree.risk)
+    figures: tuple[Any, ...] = (
+        tree.count,
+        tree.weight,
+        tree.effective_count,
+        tree.value,
+        tree.totals,
+        tree.risk,
+    )
     numbered = Tree(nodes, tree.splits, tree.levels, parent, *(a.take(old, 0) for a in figures))
     return numbered, replace(path, collapse_entry=path.collapse_entry[old])

@@ -27,13 +27,19 @@ class SortedColumns:
     n_level_places: int  # the levels of all unordered columns, and a blank for each
     most_runs: int
 
-    def lists_of(self, rows: Ints) -> Ints:
+    def lists_of(self, rows: Ints, workers: Workers | None) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
         n_rows = len(self.table)
         destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
         destinations[rows] = np.arange(GOES_LEFT, GOES_LEFT + len(rows), dtype=np.uint32)
         taken = np.empty((len(self.lists), len(rows) + 1), np.uint32)
-        take_rows(self.lists, destinations, taken, np.empty(n_rows + 1, np.uint32))
+        step = -(-len(self.lists) // (workers.n_threads if workers else 1))
+
+        def take_share(first: int) -> None:
+            share, discarded = slice(first, first + step), np.empty(n_rows + 1, np.uint32)
+            take_rows(self.lists[share], destinations, taken[share], discarded)
+
+        list((workers.map if workers else map)(take_share, range(0, len(self.lists), step)))
         return taken
 
 

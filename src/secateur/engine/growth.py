@@ -90,7 +90,7 @@ def grow(
     training = Training(
         columns.table,
         columns.facts,
-        columns.lists_of(rows),
+        columns.lists_of(rows, workers if on_all_threads else None),
         rows,
         np.empty(0, np.int64) if sample.counts is None else sample.counts,
         sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
@@ -171,7 +171,7 @@ def _output(columns: SortedColumns, rules: Rules, n_rows: int) -> Output:
     n_nodes = min(2 * n_rows, _NODES_PER_CALL)
     return Output(
         nodes=np.empty(n_nodes, GROWN),
-        splits=np.zeros(n_nodes + MAX_SURROGATES + rules.n_runner_ups, SPLIT),
+        splits=np.empty(n_nodes + MAX_SURROGATES + rules.n_runner_ups, SPLIT),
         levels=np.empty(2 * columns.n_level_places + 8 * n_nodes, np.int32),
         filled=np.zeros(3, np.int64),
     )

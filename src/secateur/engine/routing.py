@@ -42,6 +42,7 @@ class Router:
         tree, n_nodes = self.tree, len(self.steps)
         of_row, n_routes, n_done = leaves.astype(np.int64), n_nodes, 0
         detours = np.zeros(n_nodes, DETOUR)
+        has_only_cuts = not np.isnan(self.steps["cut"]).any()
         while n_done < len(table):
             detours = np.append(detours, np.zeros(len(detours) + 1024, DETOUR))
             n_traced, n_routes = trace_routes(
@@ -53,6 +54,7 @@ class Router:
                 of_row[n_done:],
                 detours,
                 n_routes,
+                has_only_cuts,
             )
             n_done += n_traced
         return Routes(of_row, n_nodes, detours[:n_routes])

@@ -72,8 +72,8 @@ def find_curve(
 
     def mean_and_error(anchor: int) -> tuple[Floats, Floats]:
         sums = np.zeros((n_entries, 3))
-        for fold, *fold_weights in zip(folds, counted, squared, strict=True):
-            add_moments(fold.starts, fold.entries, fold.changes, *fold_weights, anchor, sums)  # type: ignore[call-arg]
+        for fold, own, own_squared in zip(folds, counted, squared, strict=True):
+            add_moments(fold.starts, fold.entries, fold.changes, own, own_squared, anchor, sums)
         for outward in (sums[anchor + 1 :], sums[: anchor + 1][::-1]):
             np.cumsum(outward, axis=0, out=outward)
         mean = sums[:, 0] / weight

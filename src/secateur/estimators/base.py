@@ -34,7 +34,9 @@ from secateur.model.saved import write_model
 class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn's `clone` requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, counts: Any = None
@@ -63,7 +65,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         *,
         as_fitted: bool = False,
     ) -> Problem:
-        """The checked inputs; with `as_fitted`, encoded by the fitted model's schema and classes."""
+        """The checked inputs; with `as_fitted`, encoded by the model's own schema and classes."""
         params = self._own_params()
         options.check_options(params)
         if y is None:
@@ -107,7 +109,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         self.alpha_, self.n_leaves_ = model.alpha, model.n_leaves
         self.path_ = PruningPath.of_model(model)
         self.n_features_in_ = len(model.schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:
             self.feature_names_in_ = np.array(model.schema.names, object)
         if model.outcome.classes is not None:

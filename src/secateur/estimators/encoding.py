@@ -74,7 +74,7 @@ class Encoder:
         return _read_only(encoded.T)
 
     def plain_values(self, table: Table, places: Iterable[int]) -> dict[Column, list[Any]]:
-        """These columns as the user gave them, but in Python's own types and with None for blank."""
+        """These columns as the user gave them, in Python's own types, with None for blank."""
         sources = self._sources(table) or range(len(self.schema.columns))
         return {self.schema.columns[at]: as_list(table.cells(sources[at])) for at in places}
 
@@ -132,7 +132,7 @@ def _learn_column(name: str, cells: Cells, is_declared: bool) -> Column:
 
 def _as_level(value: Any) -> Level:
     is_plain = isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
-    return value if is_plain else str(value)  # type: ignore[no-any-return]
+    return value if is_plain else str(value)
 
 
 def _encode(column: Column, cells: Cells) -> Any:

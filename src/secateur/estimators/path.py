@@ -60,12 +60,12 @@ class PruningPath:
     @property
     def cv_loss(self) -> Floats | None:
         """The held-out loss of each entry, or None if there was no cross-validation."""
-        return self._arrays.curve and self._in_user_units(self._arrays.curve.loss)
+        return self._in_user_units(self._arrays.curve.loss) if self._arrays.curve else None
 
     @property
     def cv_se(self) -> Floats | None:
         """The standard error of `cv_loss`."""
-        return self._arrays.curve and self._in_user_units(self._arrays.curve.se)
+        return self._in_user_units(self._arrays.curve.se) if self._arrays.curve else None
 
     def __len__(self) -> int:
         return len(self._arrays.alphas)

@@ -118,7 +118,7 @@ class Steps(Sequence[Step]):
         is_weakest = goes & (is_topmost | (g <= path.alphas[entry] * (1 + TIE)))
         links = map(
             Link,
-            [self._names[node] for node in nodes] if self._names else nodes.tolist(),
+            [self._names[node] for node in nodes.tolist()] if self._names else nodes.tolist(),
             self._scaled(risk[nodes]),
             self._scaled(branch_risk),
             n_leaves.astype(int).tolist(),

@@ -65,7 +65,7 @@ def _array_table(array: NDArray[Any]) -> Table:
 
 
 def _frame_table(frame: nw.DataFrame[Any]) -> Table:
-    labels = frame.columns
+    labels: list[Any] = frame.columns
     names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         raise _repeated_names(names)

@@ -135,12 +135,12 @@ def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
             continue
         for side in (RIGHT, LEFT):
             child = int(model.tree.nodes["left"][branch.node]) + side
-            test = test_of(model, branch.node, side)
+            test = way_to(model, branch.node, side)
             is_leaf, rule = not model.is_split[child], _extended(branch.rule, test)
             stack.append(Branch(child, branch.depth + 1, is_leaf, side == RIGHT, test, rule))
 
 
-def test_of(model: Model, node: int, side: int) -> Test:
+def way_to(model: Model, node: int, side: int) -> Test:
     """What sends a row from a split node to one side."""
     record = model.tree.nodes[node]
     last = int(record["split"]) + int(record["n_surrogates"])
@@ -170,8 +170,8 @@ def condition_of(model: Model, split: int, side: int, takes_rest: bool = False) 
         return Range(column, has_values=False, has_blank=has_blank)
     else:
         cut = cut if column.kind == "number" else float(np.floor(cut))  # times are whole numbers
-        bounds = (None, cut) if side == record["low_side"] else (cut, None)
-        return Range(column, *bounds, has_blank=has_blank)
+        low, high = (None, cut) if side == record["low_side"] else (cut, None)
+        return Range(column, low, high, has_blank=has_blank)
     is_negated = UNDECIDED in sides
     listed = levels[(level_sides == side) != is_negated]
     return LevelSet(column, frozenset(listed.tolist()), is_negated, has_blank)

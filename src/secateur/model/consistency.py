@@ -124,8 +124,8 @@ def _check_outcome(model: Model) -> None:
         _require(
             len(follow_up.leaves) and np.isin(follow_up.leaves, leaves).all(), "a time has no leaf"
         )
-        is_valid = (follow_up.exits > 0) & (follow_up.events >= 0)
-        _require(is_valid & (follow_up.events <= follow_up.exits), "its events are out of range")
+        is_counted = (follow_up.exits > 0) & (follow_up.events >= 0)
+        _require(is_counted & (follow_up.events <= follow_up.exits), "its events are out of range")
 
 
 def _require(holds: Any, problem: str) -> None:

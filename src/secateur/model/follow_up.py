@@ -51,6 +51,7 @@ class FollowUp:
     def curve(self, records: Ints) -> SurvivalCurve:
         """The curve of these records together."""
         times, place = np.unique(self.times[records], return_inverse=True)
-        events, exits = (np.bincount(place, part[records]) for part in (self.events, self.exits))
+        parts = self.events[records], self.exits[records]
+        events, exits = (np.bincount(place, part).astype(np.float64) for part in parts)
         at_risk = exits[::-1].cumsum()[::-1]
         return SurvivalCurve(times, np.cumprod(1 - events / at_risk), events, at_risk)

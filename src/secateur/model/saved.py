@@ -153,13 +153,13 @@ def write_model(
             arrays.alphas.tolist(),
             arrays.n_leaves.tolist(),
             arrays.risks.tolist(),
-            curve and SavedCurve(*_lists(curve, SavedCurve)),
+            SavedCurve(*_lists(curve, SavedCurve)) if curve else None,
         ),
         nodes=SavedNodes(*_fields(tree.nodes), *(part.ravel().tolist() for part in figures)),
         splits=SavedSplits(*_fields(tree.splits)),
         levels=tree.levels.tolist(),
-        follow_up=follow_up and SavedFollowUp(*_lists(follow_up, SavedFollowUp)),
-        before_refit=before and SavedBeforeRefit(*_lists(before, SavedBeforeRefit)),
+        follow_up=SavedFollowUp(*_lists(follow_up, SavedFollowUp)) if follow_up else None,
+        before_refit=SavedBeforeRefit(*_lists(before, SavedBeforeRefit)) if before else None,
     )
     content = msgspec.json.encode(saved)
     if len(content) > MAX_BYTES:
@@ -220,13 +220,13 @@ def _as_model(saved: Saved) -> Model:
             np.array(path.risks),
             np.array(nodes.collapse_entry, np.int32),
             path.exponent,
-            curve and Curve(*_arrays(curve)),
+            Curve(*_arrays(curve)) if curve else None,
         ),
         np.array(saved.blanks),
         np.isin(np.arange(len(parent)), saved.kept_splits),
         np.nan if saved.alpha is None else saved.alpha,
-        follow_up and FollowUp(*_arrays(follow_up)),
-        training and BeforeRefit(*_arrays(training)),
+        FollowUp(*_arrays(follow_up)) if follow_up else None,
+        BeforeRefit(*_arrays(training)) if training else None,
     )
     check_model(model, len(saved.kept_splits))
     return model.with_splits(model.is_split) if saved.alpha is None else model

@@ -79,9 +79,13 @@ class Explanation(Sequence[RowExplanation]):
         self.predictions: NDArray[Any] = model.predictions.take(leaves)
         self.values: Floats = self._by_row(value[self._leaves, self._places])
         self.baselines: Floats = self._by_row(value[0, self._places])
-        self.contributions: Floats = self._by_row(self._effects)
         classes = model.outcome.classes
         self.labels = None if classes is None else self._by_row(classes[self._places])
+
+    @cached_property
+    def contributions(self) -> Floats:
+        """By row and column. It is as large as X, so it is made only if it is asked for."""
+        return self._by_row(self._effects)
 
     def __len__(self) -> int:
         return len(self.leaves)
@@ -142,7 +146,9 @@ class Explanation(Sequence[RowExplanation]):
 
     def _effects_by_route(self) -> Floats:
         """Walk all the routes from the leaves up, a level at a time."""
-        tree, ids, child = self._model.tree, np.arange(len(self._routes)), self._leaves
+        tree = self._model.tree
+        ids: Ints = np.arange(len(self._routes))
+        child: Ints = self._leaves
         effects = np.zeros((len(ids), len(self._model.schema.columns)))
         detours, n_left = self._detours()
         while len(ids := ids[child > 0]):

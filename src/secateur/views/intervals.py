@@ -118,8 +118,8 @@ def leaf_intervals(model: Model, level: float, time: float | None) -> LeafInterv
         estimate,
         *bounds,
         prediction,
-        before and before.weight[leaves] / before.weight[0],
-        before and before.value[leaves, places],
+        before.weight[leaves] / before.weight[0] if before else None,
+        before.value[leaves, places] if before else None,
         value_digits(model),
     )
 

@@ -78,12 +78,12 @@ def clause_text(clause: Clause, most_levels: int | None = None) -> str:
     text = condition_text(clause.condition, most_levels=most_levels)
     if clause.undecided is None:
         return text
-    fallbacks = [test_text(test, most_levels) for test in clause.fallbacks]
+    fallbacks = [way_text(test, most_levels) for test in clause.fallbacks]
     undecided = condition_text(clause.undecided, most_levels=most_levels)
     return f"{text} (if {undecided}: {_all_of(fallbacks)})"
 
 
-def test_text(test: Test, most_levels: int | None = None) -> str:
+def way_text(test: Test, most_levels: int | None = None) -> str:
     return clause_text(Clause.of(test), most_levels)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
 from secateur.model.schema import level_text
-from secateur.views.phrases import clause_text, rule_text, test_text
+from secateur.views.phrases import clause_text, rule_text, way_text
 from secateur.views.summaries import evidence_text, prediction_text
 
 
@@ -58,7 +58,7 @@ def node_columns(model: Model) -> dict[str, Any]:
         "parent": tree.parent[nodes],
         "depth": [branch.depth for branch in walked],
         "is_leaf": [branch.is_leaf for branch in walked],
-        "condition": [test_text(label) if (label := b.label) else "" for b in walked],
+        "condition": [way_text(label) if (label := b.label) else "" for b in walked],
         "n_rows": tree.count[nodes],
         "weight": tree.weight[nodes],
         "prediction": model.predictions[nodes],

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from secateur.model.conditions import Branch, branches, condition_of
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT
-from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, test_text
+from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, way_text
 from secateur.views.summaries import decision_text, evidence_text, prediction_text
 
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
@@ -50,7 +50,7 @@ def _notes(model: Model, branch: Branch) -> Iterator[str]:
     """How surrogates bring rows to this node, and what else could have split it."""
     test = branch.label
     if test and test.undecided and test.otherwise:
-        yield f"or, if {condition_text(test.undecided)}: {test_text(test.otherwise)}"
+        yield f"or, if {condition_text(test.undecided)}: {way_text(test.otherwise)}"
     record, gains = model.tree.nodes[branch.node], model.tree.splits["gain"]
     if branch.is_leaf or not record["n_runner_ups"]:
         return

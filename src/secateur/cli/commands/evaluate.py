@@ -20,14 +20,14 @@ from secateur.model.schema import level_text
 def run(arguments: Namespace) -> None:
     table = scored = read_training_table(arguments)
     plan = plan_fit(arguments, table)
-    tree, data, by_row = plan.estimator, (table.X, table.y), table.fit_arguments
+    tree, X, y, by_row = plan.estimator, table.X, table.y, table.fit_arguments
     for line in (plan.statement, *table.notes):
         remark(line)
     classes = np.unique(table.y) if plan.task == "classification" else None
     how: dict[str, Any] = {"label": find_label(arguments.label, classes, "--label")}
     if arguments.test or arguments.report:
         with working("Growing"):
-            tree.fit(*data, **by_row)
+            tree.fit(X, y, **by_row)
     if arguments.test:
         scored = read_fresh_table(arguments.test, arguments, tree._model)
         how["test"] = (scored.X, scored.y, scored.fit_arguments)
@@ -36,14 +36,12 @@ def run(arguments: Namespace) -> None:
             splitter_for(arguments, plan.task, arguments.outer_folds) or arguments.outer_folds
         )
     with working("Evaluating"):
-        evaluation = secateur.evaluate(tree, *data, **by_row, **how, peers=arguments.peers)
+        evaluation = secateur.evaluate(tree, X, y, **by_row, **how, peers=arguments.peers)
     results: dict[str, Any] = {"evaluation": evaluation}
     if arguments.resamples is not None:
         with working("Resampling"):
             n_resamples = arguments.resamples
-            results["stability"] = secateur.stability(
-                tree, *data, **by_row, n_resamples=n_resamples
-            )
+            results["stability"] = secateur.stability(tree, X, y, **by_row, n_resamples=n_resamples)
 
     if arguments.out:
         write_table([_predictions(evaluation, scored)], arguments.out)

@@ -29,6 +29,7 @@ def run(arguments: Namespace) -> None:
             X, place = reader.features(cells), arguments.row - 1 - n_before
             if 0 <= place < len(X):
                 row = tree.explain(X.slice(place, 1), label=label)[0]
-                return say_json(asdict(row)) if arguments.json else say(str(row))
+                say_json(asdict(row)) if arguments.json else say(str(row))
+                return
             n_before += len(X)
     raise ValueError(f"--row must be from 1 to {n_before}, the number of rows.")

@@ -18,7 +18,8 @@ _MONTH_NUMBERS = {
 _PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _FORM = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{_PART}([-/., ]+){_PART}[-/., ]+{_PART}"
-    r"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(z|utc|[-+]\d\d(?::?\d\d)?)?)?"
+    r"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
+    r" ?([ap]m)? ?(z|utc|[-+]\d\d(?::?\d\d)?)?)?"
 )
 
 

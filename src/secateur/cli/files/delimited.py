@@ -109,7 +109,8 @@ class DelimitedFile:
             yield first, cells
 
     def _ragged(self, line: int, n_cells: int) -> str:
-        problem = f"{self.origin}, line {line}: the row has {n_cells} cells, and the header {self._width}."
+        sizes = f"the row has {n_cells} cells, and the header {self._width}"
+        problem = f"{self.origin}, line {line}: {sizes}."
         if n_cells < self._width:
             return (
                 f"{problem} It is short from column {self.names[n_cells]!r} on. "

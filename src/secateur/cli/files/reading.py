@@ -112,8 +112,8 @@ class Reader:
         levels = column.levels()
         if merged := column.merged_spellings:
             self.notes.append(
-                f"In {column.name!r}, spellings that differ only in case or a full stop are one level, such as "
-                f"{merged[0][0]!r} and {merged[0][1]!r}. --keep-case keeps them apart."
+                f"In {column.name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} "
+                "are one level. --keep-case keeps them apart."
             )
         return levels
 
@@ -136,11 +136,9 @@ class Reader:
         place = column.difference(kind, own)
         assert place is not None
         if len(styles) > 1 and kind == "date":
-            column.refuse(
-                place,
-                "is ambiguous: no date in the file shows whether the day or the month is first. "
-                f"Say which with {' or '.join(f'--date-order {style}' for style in sorted(styles))}.",
-            )
+            flags = " or ".join(f"--date-order {style}" for style in sorted(styles))
+            problem = "is ambiguous: no date in the file shows the order of day, month and year."
+            column.refuse(place, f"{problem} Say which with {flags}.")
         if len(styles) > 1:
             # A file with commas between its cells does not use them as decimal marks, and a plain
             # 1.234 is in doubt only where semicolons hint at them.

@@ -15,8 +15,8 @@ from secateur.cli.files import dates, numbers
 from secateur.cli.files.headers import folded, tidy
 from secateur.cli.files.source import FileOptions
 
-BLANKS = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", "-", "--", ".")
-BLANKS += ("(blank)", "(null)", "\u2013", "\u2014")
+BLANKS = ["na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?", "-", "--", "."]
+BLANKS += ["(blank)", "(null)", "\u2013", "\u2014"]
 # Among numbers or dates these can only be blanks. Among text they may be names.
 BLANKS_AMONG_VALUES = ("none", "nil", "missing", "unknown", "nat")
 _SAMPLE = 2000  # distinct texts that are enough to tell a column's kind
@@ -133,7 +133,7 @@ class TextColumn:
 
     @cached_property
     def _plain_numbers(self) -> pa.Array | None:
-        """The values if every cell is a plain number or empty, which spares finding the distinct."""
+        """The values if every cell is a plain number or empty. This is the quick way."""
         cells = self._cells
         if self._options.blank is not None:  # which may list a number, such as -999
             return None

@@ -56,8 +56,7 @@ class Workbook:
 
 def _names(book: Any, origin: str, asked: str | None) -> list[str]:
     if asked is None:
-        is_seen = lambda sheet: str(sheet.visible).endswith(".Visible")  # noqa: E731
-        return [sheet.name for sheet in book.sheets_metadata if is_seen(sheet)]
+        return [s.name for s in book.sheets_metadata if str(s.visible).endswith(".Visible")]
     matches = [name for name in book.sheet_names if folded(name) == folded(asked)]
     if not matches:
         raise ValueError(f"{origin} has no sheet {asked!r}. {suggestion(asked, book.sheet_names)}")

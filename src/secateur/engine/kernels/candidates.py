@@ -92,7 +92,7 @@ def _describe(
     split["test"], split["gain"] = column["test"], max(found["gain"], 0.0)
     split["low_side"], split["blank_side"] = found["low_side"], found["blank_side"]
     split["agreement"] = found["agreement"]
-    split["below"] = split["above"] = 0.0
+    split["cut"] = split["below"] = split["above"] = 0.0
     n_levels = 0
     if column["test"] == BY_SUBSET:
         start, place = 0, column["levels_start"]

@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event, types
+from numba.core import event
 from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,6 +30,10 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 _INLINED = {**_OPTIONS, "forceinline": True}
 _PACKAGE = Path(__file__).parents[2]
 _compiling = threading.RLock()
+
+# Inside a kernel, a signed 64-bit integer. Numba compiles a helper anew for each width and each
+# literal that it is called with, and `int` leaves both as they are.
+wide = cast(Callable[[Any], int], np.int64)
 
 
 def helper(function: Function) -> Function:
@@ -44,7 +48,7 @@ def inlined(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """An entry point from Python: compiled at its first call, and run without the GIL."""
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    if numba.config.DISABLE_JIT:
         return function
     compiled: dict[Hashable, Callable[..., Any]] = {}
 
@@ -66,7 +70,7 @@ def kernel(function: Function) -> Function:
 def on_compile(notify: Callable[[], None]) -> Iterator[None]:
     """Call `notify` whenever code has to be compiled because the cache lacks it."""
 
-    class Listener(event.Listener):
+    class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
             notify()
 
@@ -77,7 +81,7 @@ def on_compile(notify: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-def _type_key(value: Any) -> Hashable:
+def _type_key(value: Any) -> Any:
     """Equal for values of one Numba type, and far cheaper than `numba.typeof`."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
@@ -89,7 +93,7 @@ def _type_key(value: Any) -> Hashable:
 def _numba_type(value: Any) -> Any:
     if isinstance(value, tuple):
         _bind_methods(type(value))
-        return types.BaseTuple.from_types([_numba_type(item) for item in value], type(value))
+        return numba.types.BaseTuple.from_types([_numba_type(item) for item in value], type(value))
     found = numba.typeof(value)
     # The user's table is the one read-only matrix. One version serves it in any memory order.
     is_table = isinstance(value, np.ndarray) and value.ndim == 2 and not value.flags.writeable
@@ -113,7 +117,7 @@ def _compile_signature(function: Any, signature: Any, cache: bool) -> Callable[.
 
 
 def cache_name(name: str, signature: Any) -> str:
-    checked = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+    checked = numba.config.BOUNDSCHECK
     identity = f"{source_digest(_PACKAGE)} {signature} {checked}"
     return f"{name}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
@@ -152,4 +156,6 @@ def _bind_method_name(name: str, n_arguments: int) -> None:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     parameters = [inspect.Parameter(f"argument_{place}", kind) for place in range(n_arguments)]
     find_method.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(find_method)
+    overload_method(numba.types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(
+        find_method
+    )

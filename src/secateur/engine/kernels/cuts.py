@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from secateur.engine.kernels.compiler import helper, inlined
+from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.row_lists import copy_items
 from secateur.engine.kernels.scan import Terms, legal_cuts, scan, scan_between
@@ -58,7 +58,7 @@ def search_cuts_and_blanks(
 
     # Blanks have no place in the order, so no monotonic constraint bears on this split.
     first, last, bar = max(first, n_blank), min(last, n_blank), max(bar, best + tolerance)
-    gain, _ = scan_between(criterion, blanks_first, first, last, bar, tolerance, 0 * direction)
+    gain, _ = scan_between(criterion, blanks_first, first, last, bar, tolerance, wide(0))
     if gain > NO_GAIN:
         best, n_low, blank_side = gain, n_present, RIGHT
     found["merit"] = found["gain"] = best

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from secateur.engine.kernels.candidates import count_present, send_rows, take_best, write_split
-from secateur.engine.kernels.compiler import helper, inlined, kernel
+from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.cuts import search_cuts, search_cuts_and_blanks
 from secateur.engine.kernels.levels import search_levels
@@ -134,7 +134,7 @@ def _search_columns(
             continue
         if rules.uses_surrogates:
             items = items[:n_present]
-        direction = np.int64(facts["direction"])
+        direction = wide(facts["direction"])
         if facts["test"] == BY_SUBSET:
             search_levels(criterion, criterion.as_classes(), items, terms, bar, facts, found, work)
         elif n_present < len(items):
@@ -156,7 +156,7 @@ def _adopt_split(
     output: Output,
 ) -> None:
     """Write the node's splits, and give every row a side."""
-    start, stop = np.int64(node["start"]), np.int64(node["stop"])
+    start, stop = wide(node["start"]), wide(node["stop"])
     sides = work.sides[: stop - start]
     for row in range(len(sides)):
         sides[row] = UNDECIDED
@@ -204,7 +204,7 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
     """
     n_left = n_right = left_count = 0
     for row in range(len(rows)):
-        is_right, table_row = np.int64(work.sides[row]), rows[row]
+        is_right, table_row = wide(work.sides[row]), rows[row]
         work.destinations[row] = (GOES_LEFT << is_right) + n_left + is_right * (n_right - n_left)
         rows[np.uint64(n_left)] = work.spill[np.uint64(n_right)] = table_row
         left_count += count_of(work.counts, row) * (1 - is_right)

@@ -7,7 +7,7 @@ rows out one at a time needs no random numbers, so the result does not depend on
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import helper, inlined
+from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.row_lists import ROW
 from secateur.engine.kernels.scan import Terms, count_of, scan_between
@@ -27,7 +27,7 @@ def gain_out_of_sample(
     )
     if n_left == 0:
         return NO_GAIN
-    held_out, _ = scan_between(criterion, arranged, n_left, n_left, 0.0, 0.0, np.int64(0))
+    held_out, _ = scan_between(criterion, arranged, n_left, n_left, 0.0, 0.0, wide(0))
     # The leaves will predict a contrast of sqrt(gain) where only sqrt(held_out) is real. Under
     # squared error that earns this much, and every smooth loss is nearly squared error.
     earned = 2 * np.sqrt(max(gain, 0.0) * max(held_out, 0.0)) - gain

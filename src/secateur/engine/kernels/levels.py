@@ -7,10 +7,8 @@ that finds the best subset (Fisher 1958; Breiman and others 1984).
 
 from typing import Any
 
-import numpy as np
-
 from secateur.engine.kernels.all_subsets import search_all_subsets
-from secateur.engine.kernels.compiler import helper
+from secateur.engine.kernels.compiler import helper, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.heapsort import sort_by_key
 from secateur.engine.kernels.level_guard import gain_out_of_sample
@@ -34,7 +32,7 @@ def search_levels(
 ) -> None:
     """Fill the candidate `found`, and the column's `level_sides` with the side of each run."""
     found["merit"] = NO_GAIN
-    criterion.score_rows(np.int64(0), items, work.sides)
+    criterion.score_rows(wide(0), items, work.sides)
     n_runs, mass, amount, squares = _sum_runs(items, criterion.mass, criterion.amount, work)
     # No two sets of levels differ by more than all the levels do, which rules out most columns.
     if n_runs < 2 or criterion.gain_ceiling(squares, amount, mass) <= bar - terms.tolerance:
@@ -61,7 +59,7 @@ def search_levels(
         _arrange_runs(items, starts, order, arranged)
         first, last = legal_cuts(arranged, terms)
         gain, n_left = scan_between(
-            criterion, arranged, first, last, best + terms.tolerance, terms.tolerance, np.int64(0)
+            criterion, arranged, first, last, best + terms.tolerance, terms.tolerance, wide(0)
         )
         if n_left:
             best, best_ordering = gain, ordering

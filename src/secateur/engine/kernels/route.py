@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import helper, inlined, kernel
+from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_LEVEL
 
 # What most rows need of a node, in a quarter of a cache line. The cut is NaN unless the test is
 # BY_CUT, so that one comparison finds every row that needs the whole rule.
 STEP = np.dtype([("cut", "f8"), ("column", "i4"), ("left", "i4")])
-BATCH = 64
+BATCH = 128
+_WIDEST_READ_AHEAD = 64  # columns; a wider row is mostly never looked at
 
 
 @kernel
@@ -23,16 +24,20 @@ def route_rows(
     levels: Ints,
     reached: Ints,
     moving: Ints,
-) -> None:
+) -> float:
     """Fill `reached` with each row's leaf.
 
     Rows go down a batch at a time, one level each in turn. One row alone would wait on memory and
-    on a mispredicted branch at every node.
+    on a mispredicted branch at every node. First the batch is read in order, which fetches it
+    several times faster than the tree's jumps would. The sum is returned only to keep those reads.
     """
+    read_ahead = 0.0
     for first in range(0, len(table), BATCH):
         batch, at = table[first : first + BATCH], reached[first : first + BATCH]
         for row in range(len(batch)):
             at[row], moving[row] = 0, row
+            for column in range(0, batch.shape[1] * (batch.shape[1] <= _WIDEST_READ_AHEAD), 8):
+                read_ahead += batch[row, column]
         n_moving = len(batch) if steps[0]["left"] else 0
         while n_moving:
             n_still = np.uint64(0)
@@ -41,13 +46,15 @@ def route_rows(
                 node = np.uint64(at[row])
                 step = steps[node]
                 value = batch[row, np.uint32(step["column"])]
-                side = np.int64(value > step["cut"])
+                side = wide(value > step["cut"])
                 if np.isnan(value) | np.isnan(step["cut"]):
-                    side = np.int64(_side_at_node(batch[row], nodes[node], splits, levels))
-                at[row] = child = step["left"] + side
-                moving[n_still] = row
-                n_still += np.uint64(steps[np.uint64(child)]["left"] != 0)
+                    side = wide(_side_at_node(batch[row], nodes[node], splits, levels))
+                at[row] = step["left"] + side
+            for place in range(n_moving):
+                moving[n_still] = row = moving[place]
+                n_still += np.uint64(steps[np.uint64(at[row])]["left"] != 0)
             n_moving = int(n_still)
+    return read_ahead
 
 
 @helper

@@ -1,6 +1,6 @@
 """Row lists: the rows of a node in the order of one column, blanks last.
 
-An entry is a uint32. Its top two bits say whether the value equals the one before, so a search never
+An entry is a uint32. Its top two bits say if the value equals the one before, so a search never
 reads the table. The rest numbers the row within its node, from 0, so whatever a search looks up
 about a row lies in a short array that stays in the cache. Each column is sorted once; from then on
 lists are only ever partitioned, which keeps their order.
@@ -8,7 +8,7 @@ lists are only ever partitioned, which keeps their order.
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import inlined, kernel
+from secateur.engine.kernels.compiler import inlined, kernel, wide
 from secateur.model.arrays import Ints
 
 ROW = (1 << 30) - 1
@@ -62,8 +62,8 @@ def partition(items: Ints, destinations: Ints, left: Ints, right: Ints) -> None:
     n_right = np.uint64(0)  # unsigned, or Numba would test each index for wrapping
     sides_in_run = 0  # the sides to which rows of this value have gone so far
     for position in range(len(items)):
-        item = np.int64(items[position])
-        destination = np.int64(destinations[item & ROW])
+        item = wide(items[position])
+        destination = wide(destinations[item & ROW])
         sides_in_run &= (ROW - item) >> 63  # cleared unless the item is tied
         left[np.uint64(position) - n_right] = right[n_right] = destination & (sides_in_run | ROW)
         sides_in_run |= destination

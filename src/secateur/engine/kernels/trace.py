@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import helper, kernel
+from secateur.engine.kernels.compiler import helper, inlined, kernel
 from secateur.engine.kernels.route import side_of_value
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.tree import BLANK, BY_CUT, NEW, UNDECIDED, UNPLACED, UNSEEN_LEVEL
@@ -20,10 +20,13 @@ def trace_routes(
     route_of_row: Ints,
     detours: Records,
     n_routes: int,
+    has_only_cuts: bool,
 ) -> tuple[int, int]:
     """Turn each row's leaf into its route, until `detours` is full. Gives the rows and routes."""
     for row in range(len(table)):
         values = table[row]
+        if has_only_cuts and not _has_blank(values):
+            continue
         route = child = route_of_row[row]
         while child:
             node = nodes[parent[child]]
@@ -47,6 +50,14 @@ def trace_routes(
             child = parent[child]
         route_of_row[row] = route
     return len(table), n_routes
+
+
+@inlined
+def _has_blank(values: Floats) -> bool:
+    has_blank = False
+    for value in values:
+        has_blank |= value != value
+    return has_blank
 
 
 @helper

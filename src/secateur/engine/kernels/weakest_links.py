@@ -8,7 +8,7 @@ go with it: it absorbs them, strongest first, which raises its own strength.
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import helper, kernel
+from secateur.engine.kernels.compiler import helper, kernel, wide
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.path import TIE
 
@@ -38,7 +38,7 @@ def link_strengths(
     for node in range(len(parent) - 1, -1, -1):
         link = links[node]
         if link["added_leaves"] > 0:
-            top = np.int64(link["heap"])
+            top = wide(link["heap"])
             while top != NONE and alpha[top] >= link["saving"] / link["added_leaves"]:
                 link["saving"] += links[top]["saving"]
                 link["added_leaves"] += links[top]["added_leaves"]
@@ -76,7 +76,7 @@ def _merge(links: Records, alpha: Floats, one: int, other: int) -> int:
 
 @kernel
 def group_ties(order: Ints, alpha: Floats, doubt: Floats, entry: Ints, alphas: Floats) -> int:
-    """Give the split nodes, in `order` of rising alpha, their entries. Gives the entries' number."""
+    """Give the split nodes, in `order` of rising alpha, their entries. Gives how many."""
     last, last_doubt = 0, 0.0
     alphas[0] = previous = 0.0
     for node in order:

@@ -21,7 +21,7 @@ class Unscreened(NamedTuple):
 
 def for_kernels(loss: Any) -> Any:
     if len(loss) == 0:
-        loss = _with_a_field(type(loss))(0)
+        loss = _with_a_field(loss.__class__)(0)
     return loss if hasattr(loss, "curvature") else Unscreened(loss)
 
 

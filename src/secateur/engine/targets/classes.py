@@ -38,8 +38,8 @@ class ClassTarget(Target):
         self.prunes_on_error, self.is_bounded = prunes_on_error, is_bounded
         self.prior_factors = self.cost_factors = np.ones(n_classes)
         if priors is not None or costs is not None:
-            shares = np.bincount(labels, self.scaled_weights * counts, n_classes)
-            shares /= shares.sum()
+            totals = np.bincount(labels, self.scaled_weights * counts, n_classes)
+            shares = totals / totals.sum()
             if priors is not None:
                 self.prior_factors = priors / np.where(shares > 0, shares, 1)
             if costs is not None:

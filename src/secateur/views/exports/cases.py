@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from secateur.model.conditions import Test, test_of
+from secateur.model.conditions import Test, way_to
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT, RIGHT
 
@@ -32,7 +32,7 @@ def cases_of(model: Model) -> Cases:
         while model.is_split[node]:
             first = int(left[node])
             smaller = LEFT if sizes[first] <= sizes[first + 1] else RIGHT
-            tested.append((test_of(model, node, smaller), under(first + smaller)))
+            tested.append((way_to(model, node, smaller), under(first + smaller)))
             node = first + 1 - smaller
         return Cases(tested, node)
 

@@ -4,7 +4,7 @@ import textwrap
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.views.phrases import test_text
+from secateur.views.phrases import way_text
 from secateur.views.summaries import evidence_text, prediction_text
 
 
@@ -21,7 +21,7 @@ def dot_text(model: Model) -> str:
         lines.append(f"  {node} [label={label}{fill}];")
         if test := branch.label:
             lines.append(
-                f"  {model.tree.parent[node]} -> {node} [label={_quoted(test_text(test))}];"
+                f"  {model.tree.parent[node]} -> {node} [label={_quoted(way_text(test))}];"
             )
     return "\n".join([*lines, "}\n"])
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from secateur.model.conditions import Condition, LevelSet, Range, Test, test_of
+from secateur.model.conditions import Condition, LevelSet, Range, Test, way_to
 from secateur.model.fitted import Model
 from secateur.model.schema import Column, level_text
 from secateur.model.tree import LEFT
@@ -68,8 +68,8 @@ def _check_expressible(model: Model) -> None:
     for column in (model.schema.columns[place] for place in model.used_columns):
         if "" in column.levels:
             raise ValueError(
-                f"In ONNX the empty string stands for a blank, but it is a level of {column.name!r}. "
-                "Make those cells blank or give them a name, and fit again."
+                "In ONNX the empty string stands for a blank, but it is a level of "
+                f"{column.name!r}. Make those cells blank or give them a name, and fit again."
             )
 
 
@@ -81,7 +81,7 @@ def _tree(model: Model, graph: _Graph) -> str:
         if not model.is_split[node]:
             rows.append((0, 0.0, False, node, node))
             continue
-        test, left = test_of(model, node, LEFT), int(model.tree.nodes["left"][node])
+        test, left = way_to(model, node, LEFT), int(model.tree.nodes["left"][node])
         own = test.condition
         if test.otherwise is None and isinstance(own, Range) and own.high is not None:
             feature = features.setdefault(graph.number(own.column), len(features))

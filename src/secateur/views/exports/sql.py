@@ -75,8 +75,8 @@ class _Writer:
         for name in used:
             if seen[as_seen(name)] > 1:
                 raise ValueError(
-                    f"{self.dialect} cannot tell the column {name!r} from another, since it ignores "
-                    "case or the end of a long name. Rename one, and fit again."
+                    f"{self.dialect} cannot tell the column {name!r} from another, since it "
+                    "ignores case or the end of a long name. Rename one, and fit again."
                 )
 
     def case(self, cases: Cases, value_of: Callable[[int], Any]) -> Any:

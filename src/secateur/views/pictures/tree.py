@@ -142,6 +142,5 @@ def _draw_bar(axes: Axes, model: Model, node: int, x: float, y: float) -> None:
 def _write(
     axes: Axes, x: float, y: float, text: str, size: float = TYPE_SIZE, **style: Any
 ) -> None:
-    axes.text(
-        x, y, text, **{"color": INK, "va": "center_baseline", "size": size} | style, **AS_TEXT
-    )
+    style.setdefault("color", INK)
+    axes.text(x, y, text, va="center_baseline", size=size, **style, **AS_TEXT)

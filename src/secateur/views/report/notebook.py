@@ -4,7 +4,7 @@ from html import escape
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.views.phrases import plain, test_text
+from secateur.views.phrases import plain, way_text
 from secateur.views.summaries import bar_share, evidence_text, prediction_text
 from secateur.views.text import heading
 
@@ -22,7 +22,7 @@ def notebook_html(whole: Model) -> str:
         )
         cells = [
             f'<span style="margin-left:{1.2 * branch.depth:g}em;opacity:.6">[{node}]</span> '
-            + escape(test_text(label) if label else "all rows"),
+            + escape(way_text(label) if label else "all rows"),
             f"<b>{escape(result)}</b>" * branch.is_leaf,
             f'<div style="background:#8884;width:60px">{bar}</div>',
             escape(evidence_text(model, node, names_class=not branch.is_leaf)),

@@ -17,7 +17,7 @@ from secateur.model.conditions import branches
 from secateur.model.fitted import Model
 from secateur.views.grid import Section
 from secateur.views.path_table import thinned_entries
-from secateur.views.phrases import count_of, figure, plain, rule_text, test_text
+from secateur.views.phrases import count_of, figure, plain, rule_text, way_text
 from secateur.views.summaries import (
     bar_share,
     column_rows,
@@ -90,7 +90,7 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
             "parent": int(model.tree.parent[branch.node]),
             "depth": branch.depth,
             "entry": int(path.collapse_entry[branch.node]),
-            "condition": test_text(label, _LONGEST_LIST) if (label := branch.label) else "All rows",
+            "condition": way_text(label, _LONGEST_LIST) if (label := branch.label) else "All rows",
             "rule": rule_text(branch.rule, _LONGEST_LIST),
             "prediction": prediction_text(union, branch.node),
             "evidence": evidence_text(union, branch.node),
@@ -98,7 +98,8 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
         }
         for branch in branches(union)
     ]
-    reach = f"The slider stops at {path.n_leaves[entries[-1]]:,} of the path's {path.n_leaves[0]:,} leaves."
+    last, whole = path.n_leaves[entries[-1]], path.n_leaves[0]
+    reach = f"The slider stops at {last:,} of the path's {whole:,} leaves."
     return {
         "stops": stops,
         "nodes": nodes,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from secateur.engine.kernels.compiler import wide
 from secateur.engine.kernels.criteria.means import clip
 from secateur.engine.kernels.row_lists import ROW, TIED
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE
@@ -100,7 +101,7 @@ class Quantiles(NamedTuple):
             short = short - lower.real if is_above else short
             amount_below += lower.imag if is_above else 0.0
             cell += np.uint64(is_above)
-        value = self.offset[min(np.int64(cell - width), self.size[0] - 1)]
+        value = self.offset[min(wide(cell - width), self.size[0] - 1)]
         return self.loss.level * self.tree[1].imag - amount_below - short * value, value
 
     def n_orderings(self) -> int:
