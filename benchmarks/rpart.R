@@ -35,7 +35,10 @@ if (length(arguments) == 1) {
     }
     seconds <- min(seconds, as.numeric(Sys.time() - started, units = "secs"))
   }
-  result <- c(seconds, n_leaves(fit), predicted(fit, seq_len(n_rows)))
+  # From each row's node, because predict() takes minutes on a large tree.
+  n_classes <- length(levels(table$y))
+  values <- if (method == "class") fit$frame$yval2[, n_classes + 1 + seq_len(n_classes)] else cbind(fit$frame$yval)
+  result <- c(seconds, n_leaves(fit), t(values[fit$where, ]))
 } else {
   # The last column but one has each row's outer fold. Fit the default tree and the 1-SE tree.
   set.seed(0)

@@ -51,7 +51,7 @@ def run_many(
         def fit(counts: Ints, folds: Folds | None) -> Model:
             return fit_model(problem, columns, counts, folds, workers, on_all_threads=False)
 
-        return workers.map(lambda number: task(fit, number), numbers)
+        return workers.spread(lambda number: task(fit, number), numbers)
 
 
 def outer_folds(problem: Problem, cv: Any) -> tuple[Folds, Any]:

@@ -98,6 +98,8 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add(
         "--no-level-guard", dest="level_guard", action="store_false", help="textbook CART on levels"
     )
+    add("--search", choices=("greedy", "lookahead"), help="lookahead needs --max-leaves")
+    add("--max-bins", type=int, metavar="N", help="for a folder of Parquet files (default 255)")
     add("--runner-ups", type=int, metavar="N", help="keep each node's next-best splits")
     add("--random-state", "--seed", type=int, metavar="N", help="seeds the folds (default 0)")
     add("--n-jobs", type=int, metavar="N", help="threads (default: one per core)")

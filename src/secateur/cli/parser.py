@@ -31,6 +31,9 @@ def fit(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="MODEL", help="save the model here")
     parser.add_argument("--plot", metavar="FILE", help=f"draw the tree in {_PICTURE_OUT}")
     flags.add_json(parser)
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="Dask's, if DATA is a Parquet folder"
+    )
     group = parser.add_argument_group("a threshold for two classes, from out-of-fold predictions")
     add = group.add_mutually_exclusive_group().add_argument
     add(

@@ -10,7 +10,7 @@ from secateur.engine.kernels.row_lists import COLUMN, GOES_LEFT, GOES_RIGHT, tak
 from secateur.engine.kernels.sorting import DIGIT_BITS, N_DIGITS, sort_block
 from secateur.engine.kernels.state import FEW_LEVELS
 from secateur.engine.workers import Workers
-from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.schema import Schema
 from secateur.model.tree import BY_CUT, BY_ORDER, BY_SUBSET
 
@@ -20,12 +20,33 @@ _CELLS_IN_ONE_BLOCK = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class SortedColumns:
-    table: Floats
+class Layout:
+    """What the kernels need to know of a schema."""
+
     facts: Records  # of COLUMN
-    lists: Ints  # a row list per column
     n_level_places: int  # the levels of all unordered columns, and a blank for each
     most_runs: int
+
+    @classmethod
+    def of(cls, schema: Schema, directions: Ints, level_guard: bool) -> Layout:
+        facts, columns = np.zeros(len(schema.columns), COLUMN), schema.columns
+        places = np.array([len(c.levels) + 1 if c.kind == "category" else 0 for c in columns])
+        facts["test"] = [_TESTS.get(column.kind, BY_CUT) for column in columns]
+        facts["levels_start"] = places.cumsum() - places
+        facts["is_guarded"] = level_guard & (places > FEW_LEVELS + 1)
+        facts["direction"] = directions
+        return cls(facts, int(places.sum()), int(places.max()))
+
+
+@dataclass(frozen=True, eq=False)
+class SortedColumns:
+    table: Floats
+    layout: Layout
+    lists: Ints  # a row list per column
+
+    @property
+    def facts(self) -> Records:
+        return self.layout.facts
 
     def lists_of(self, rows: Ints, workers: Workers | None) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
@@ -47,13 +68,8 @@ def sort_columns(
     table: Floats, schema: Schema, directions: Ints, level_guard: bool, workers: Workers
 ) -> SortedColumns:
     n_rows, n_columns = table.shape
-    facts = np.zeros(n_columns, COLUMN)
-    places = np.array([len(c.levels) + 1 if c.kind == "category" else 0 for c in schema.columns])
-    facts["test"] = [_TESTS.get(column.kind, BY_CUT) for column in schema.columns]
-    facts["levels_start"] = places.cumsum() - places
-    facts["is_guarded"] = level_guard & (places > FEW_LEVELS + 1)
-    facts["direction"] = directions
-
+    layout = Layout.of(schema, directions, level_guard)
+    facts = layout.facts
     lists = np.empty((n_columns, n_rows), np.uint32)
     width = min(_BLOCK, max(n_columns // (2 * workers.n_threads), 1))
     width = n_columns if table.size < _CELLS_IN_ONE_BLOCK else width
@@ -67,10 +83,13 @@ def sort_columns(
             workers.advance(0)
 
     workers.map(sort_share, range(workers.n_threads))
-    if facts["has_infinity"].any():
-        name = schema.columns[facts["has_infinity"].argmax()].name
+    refuse_infinity(schema, facts["has_infinity"])
+    return SortedColumns(table, layout, lists)
+
+
+def refuse_infinity(schema: Schema, has_infinity: Bools) -> None:
+    if has_infinity.any():
         raise ValueError(
-            f"Column {name!r} holds infinity, and no cut lies halfway to that. "
-            "Replace it with a large number, or with a blank."
+            f"Column {schema.names[has_infinity.argmax()]!r} holds infinity, and no cut lies "
+            "halfway to that. Replace it with a large number, or with a blank."
         )
-    return SortedColumns(table, facts, lists, int(places.sum()), int(places.max()))

@@ -14,9 +14,7 @@ from secateur.engine.columns import SortedColumns
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.grow import grow_nodes
 from secateur.engine.kernels.state import (
-    CANDIDATE,
-    GROWN,
-    MAX_SURROGATES,
+    ANY_COLUMN,
     PENDING,
     Output,
     Rules,
@@ -25,10 +23,10 @@ from secateur.engine.kernels.state import (
 )
 from secateur.engine.kernels.tree_sums import find_parents
 from secateur.engine.sample import Sample
+from secateur.engine.scratch import new_output, new_workspace, written_part
 from secateur.engine.targets import Target
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Ints, Records
-from secateur.model.tree import SPLIT
 
 _CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads level and the progress bar moving
 _NODES_PER_CALL = 16_384
@@ -44,6 +42,7 @@ class GrowthSettings:
     min_impurity_decrease: float
     uses_surrogates: bool
     runner_ups: int
+    lookahead: tuple[int, float] | None  # the leaves that it may use, and the price of each
 
     def rules_for(self, sample: Sample, target: Target) -> Rules:
         def in_rows(size: float) -> int:
@@ -76,53 +75,77 @@ class Grown:
     rows: Ints  # of the table; each node's are its stretch of these
 
 
-def grow(
-    columns: SortedColumns,
-    target: Target,
-    sample: Sample,
-    settings: GrowthSettings,
-    workers: Workers,
-    *,
-    on_all_threads: bool,
-) -> Grown:
-    rules, rows = settings.rules_for(sample, target), target.row_order(sample)
-    is_weighted = sample.counts is not None or not target.has_equal_weights
-    training = Training(
-        columns.table,
-        columns.facts,
-        columns.lists_of(rows, workers if on_all_threads else None),
-        rows,
-        np.empty(0, np.int64) if sample.counts is None else sample.counts,
-        sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
-    )
-    skips_blanks = rules.uses_surrogates and columns.facts["has_blanks"].any()
-    is_plain = not (skips_blanks or columns.facts["direction"].any())
-    idle: list[tuple[Criterion, Workspace]] = []
-    pieces: list[Output] = []
+class Grower:
+    """One tree's rows and lists, and the pieces of it that have been grown so far."""
 
-    def grow_some(pending: Records, cells: int = _CELLS_PER_CALL) -> Records:
+    def __init__(
+        self,
+        columns: SortedColumns,
+        target: Target,
+        sample: Sample,
+        rules: Rules,
+        lists_on: Workers | None = None,
+    ) -> None:
+        self.columns, self.target, self.sample, self.rules = columns, target, sample, rules
+        rows = target.row_order(sample)
+        is_weighted = sample.counts is not None or not target.has_equal_weights
+        self.training = Training(
+            columns.table,
+            columns.facts,
+            columns.lists_of(rows, lists_on),
+            rows,
+            np.empty(0, np.int64) if sample.counts is None else sample.counts,
+            sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
+        )
+        skips_blanks = rules.uses_surrogates and columns.facts["has_blanks"].any()
+        self._is_plain = not (skips_blanks or columns.facts["direction"].any())
+        self._idle: list[tuple[Criterion, Workspace]] = []
+        self.pieces: list[Output] = []
+
+    def root(self) -> Records:
+        stop = len(self.training.rows)
+        return np.array([(0, stop, 0, -np.inf, np.inf, ANY_COLUMN, 0, 0)], PENDING)
+
+    def grow_some(
+        self, pending: Records, cells: int = _CELLS_PER_CALL, max_depth: int | None = None
+    ) -> Records:
+        """Grow from the last pending node for about `cells`, and give those that still pend."""
+        n_rows = len(self.training.rows)
         try:
-            criterion, work = idle.pop()
+            criterion, work = self._idle.pop()
         except IndexError:
-            criterion, work = target.criterion(sample, is_plain), _workspace(columns, training)
-        output = _output(columns, rules, len(rows))
-        stack = np.empty(len(pending) + len(output.nodes) + 1, PENDING)
+            criterion = self.target.criterion(self.sample, self._is_plain)
+            work = new_workspace(self.columns.layout, n_rows, self.sample.counts is not None)
+        rules = self.rules if max_depth is None else self.rules._replace(max_depth=max_depth)
+        n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(rules.max_depth + 1, 16))
+        output = new_output(self.columns.layout, rules, n_nodes)
+        stack = np.empty(len(pending) + n_nodes + 1, PENDING)
         stack[: len(pending)] = pending
-        budget = cells // len(columns.facts) + 1
-        n_left = grow_nodes(criterion, training, rules, work, stack, len(pending), output, budget)
-        idle.append((criterion, work))
-        written = (part[:size].copy() for part, size in zip(output, output.filled, strict=False))
-        pieces.append(Output(*written, output.filled))  # type: ignore[call-arg]
-        workers.advance((_rows_in(pending) - _rows_in(stack[:n_left])) / len(rows))
+        budget = cells // len(self.columns.facts) + 1
+        n_left = grow_nodes(
+            criterion, self.training, rules, work, stack, len(pending), output, budget
+        )
+        self._idle.append((criterion, work))
+        self.pieces.append(written_part(output))
         return stack[:n_left].copy()
 
-    pending = np.array([(0, len(rows), 0, -np.inf, np.inf)], PENDING)
+    def grown(self) -> Grown:
+        return join_pieces(self.pieces, self.training.rows)
+
+
+def grow_greedily(grower: Grower, workers: Workers, *, on_all_threads: bool) -> Grown:
+    def grow_some(pending: Records, cells: int = _CELLS_PER_CALL) -> Records:
+        remaining = grower.grow_some(pending, cells)
+        workers.advance((_rows_in(pending) - _rows_in(remaining)) / len(grower.training.rows))
+        return remaining
+
+    pending = grower.root()
     if on_all_threads:
         _share_out(grow_some, pending, workers)
     else:
         while len(pending):
             pending = grow_some(pending)
-    return _join(pieces, rows)
+    return grower.grown()
 
 
 def _share_out(grow_some: Callable[..., Records], root: Records, workers: Workers) -> None:
@@ -150,34 +173,7 @@ def _rows_in(pending: Records) -> int:
     return int((pending["stop"] - pending["start"]).sum()) if len(pending) else 0
 
 
-def _workspace(columns: SortedColumns, training: Training) -> Workspace:
-    n_rows = len(training.rows)
-    return Workspace(
-        counts=np.empty(n_rows if len(training.counts) else 0, np.int64),
-        votes=np.empty(n_rows),
-        sides=np.empty(n_rows, np.int8),
-        destinations=np.empty(n_rows, np.uint32),
-        arranged=np.empty(n_rows, np.uint32),
-        spill=np.empty(n_rows, np.uint32),
-        run_starts=np.empty(columns.most_runs + 1, np.int64),
-        run_order=np.empty(columns.most_runs, np.uint32),
-        run_keys=np.empty(columns.most_runs),
-        level_sides=np.empty(columns.n_level_places, np.int8),
-        candidates=np.zeros(len(columns.facts), CANDIDATE),
-    )
-
-
-def _output(columns: SortedColumns, rules: Rules, n_rows: int) -> Output:
-    n_nodes = min(2 * n_rows, _NODES_PER_CALL)
-    return Output(
-        nodes=np.empty(n_nodes, GROWN),
-        splits=np.empty(n_nodes + MAX_SURROGATES + rules.n_runner_ups, SPLIT),
-        levels=np.empty(2 * columns.n_level_places + 8 * n_nodes, np.int32),
-        filled=np.zeros(3, np.int64),
-    )
-
-
-def _join(pieces: list[Output], rows: Ints) -> Grown:
+def join_pieces(pieces: list[Output], rows: Ints) -> Grown:
     nodes, splits, levels = pieces[0][:3]
     if len(pieces) > 1:
         n_splits = n_levels = 0

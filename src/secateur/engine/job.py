@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from secateur.engine.assembly import assemble
 from secateur.engine.columns import SortedColumns
 from secateur.engine.folds import Folds
-from secateur.engine.growth import GrowthSettings, grow
+from secateur.engine.growth import Grower, GrowthSettings, grow_greedily
+from secateur.engine.lookahead import grow_looking_ahead
 from secateur.engine.sample import Sample
 from secateur.engine.targets import Target
-from secateur.engine.validation import Staircases, find_curve, score_fold, testing_alphas
+from secateur.engine.validation import (
+    Staircases,
+    local_moments,
+    score_fold,
+    testing_alphas,
+    with_curve,
+)
 from secateur.engine.workers import Workers
 from secateur.model.path import PathArrays
 from secateur.model.tree import Tree
@@ -26,14 +31,16 @@ class Job:
     workers: Workers
 
     def grow(self, sample: Sample, *, on_all_threads: bool) -> tuple[Tree, PathArrays]:
-        grown = grow(
-            self.columns,
-            self.target,
-            sample,
-            self.settings,
-            self.workers,
-            on_all_threads=on_all_threads,
-        )
+        rules = self.settings.rules_for(sample, self.target)
+        helpers = self.workers if on_all_threads else None
+
+        def new_grower() -> Grower:
+            return Grower(self.columns, self.target, sample, rules, helpers)
+
+        if self.settings.lookahead:
+            grown = grow_looking_ahead(new_grower, *self.settings.lookahead, self.workers)
+        else:
+            grown = grow_greedily(new_grower(), self.workers, on_all_threads=on_all_threads)
         return assemble(grown, self.target, sample)
 
     def validate(
@@ -51,9 +58,7 @@ class Job:
             tree, fold_path = plain.grow(sample, on_all_threads=False)
             return score_fold(tree, fold_path, alphas, self.columns.table, self.target, tested)
 
-        run_all = self.workers.map if on_all_threads else map
+        run_all = self.workers.spread if on_all_threads else map
         scored = list(run_all(run_fold, range(folds.n_folds)))
-        first_allowed = 0 if max_leaves is None else int(np.argmax(path.n_leaves <= max_leaves))
-        weights = self.target.scaled_weights
-        curve = find_curve(scored, folds.may_repeat, weights, len(alphas), first_allowed)
-        return replace(path, curve=curve)
+        sums = local_moments(scored, folds.may_repeat, self.target.scaled_weights, len(alphas))
+        return with_curve(path, sums, max_leaves)

@@ -47,6 +47,21 @@ def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: flo
     if max_leaves in path.n_leaves:  # at this alpha cost falls with size, up to past the budget
         return np.asarray(path.collapse_entry > np.argmax(path.n_leaves == max_leaves))
 
+    left, starts, least = _least_risks(tree, max_leaves)
+    costs = least[: starts[1]] + alpha * np.arange(starts[1])
+    n_splits, is_split = np.zeros(len(left), np.int64), np.zeros(len(left), bool)
+    n_splits[0] = np.argmax(costs <= costs.min() + TIE * abs(costs.min()))
+    trace_subtree(left, starts, least, n_splits, is_split)
+    return is_split
+
+
+def least_risk_by_size(tree: Tree, max_leaves: int) -> Floats:
+    """The least risk of a subtree with 1, 2, and so on up to `max_leaves` leaves."""
+    _, starts, least = _least_risks(tree, max_leaves)
+    return least[: starts[1]]
+
+
+def _least_risks(tree: Tree, max_leaves: int) -> tuple[Ints, Ints, Floats]:
     left = tree.nodes["left"].copy()
     leaves_under = (left == 0).astype(np.float64)[:, None]
     add_children_to_parents(tree.parent, leaves_under)
@@ -59,11 +74,7 @@ def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: flo
         )
     least = np.empty(starts[-1])
     fill_least_risks(left, tree.risk, starts, least)
-    costs = least[: starts[1]] + alpha * np.arange(starts[1])
-    n_splits, is_split = np.zeros(len(left), np.int64), np.zeros(len(left), bool)
-    n_splits[0] = np.argmax(costs <= costs.min() + TIE * abs(costs.min()))
-    trace_subtree(left, starts, least, n_splits, is_split)
-    return is_split
+    return left, starts, least
 
 
 def without_branches(tree: Tree, is_split: Bools, nodes: Ints) -> Bools:

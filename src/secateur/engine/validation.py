@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -58,22 +60,16 @@ def score_fold(
     return Staircases(rows, tested[rows], starts, first_entry.take(nodes), changes)
 
 
-def find_curve(
-    folds: list[Staircases], may_repeat: bool, weights: Floats, n_entries: int, first_allowed: int
-) -> Curve:
-    rows = np.concatenate([fold.rows for fold in folds])
-    if len(rows) == 0:
-        raise ValueError("cv tests no row that has any weight. Check its test indices.")
-    if may_repeat and np.bincount(rows).max() > 1:
-        folds = [_average_repeats(folds, rows)]
-    counted = [fold.counts * weights[fold.rows] for fold in folds]
-    squared = [total * weights[fold.rows] for total, fold in zip(counted, folds, strict=True)]
-    weight, squared_weight = sum(map(np.sum, counted)), sum(map(np.sum, squared))
+def with_curve(
+    path: PathArrays, moments: Callable[[int], Floats], max_leaves: int | None
+) -> PathArrays:
+    """`moments(anchor)` gives `moments_of` all the held-out rows."""
 
     def mean_and_error(anchor: int) -> tuple[Floats, Floats]:
-        sums = np.zeros((n_entries, 3))
-        for fold, own, own_squared in zip(folds, counted, squared, strict=True):
-            add_moments(fold.starts, fold.entries, fold.changes, own, own_squared, anchor, sums)
+        found = moments(anchor)
+        sums, (weight, squared_weight, _) = found[:-1].copy(), found[-1]
+        if weight == 0:
+            raise ValueError("cv tests no row that has any weight. Check its test indices.")
         for outward in (sums[anchor + 1 :], sums[: anchor + 1][::-1]):
             np.cumsum(outward, axis=0, out=outward)
         mean = sums[:, 0] / weight
@@ -83,8 +79,34 @@ def find_curve(
     loss, se = mean_and_error(-1)
     if not np.isfinite(se).all():
         raise ValueError("The criterion's deviance is not finite for some held-out rows.")
+    first_allowed = 0 if max_leaves is None else int(np.argmax(path.n_leaves <= max_leaves))
     _, paired_se = mean_and_error(least_loss_entry(loss, first_allowed))
-    return Curve(np.maximum(loss, 0), se, paired_se, first_allowed)
+    return replace(path, curve=Curve(np.maximum(loss, 0), se, paired_se, first_allowed))
+
+
+def moments_of(folds: Iterable[Staircases], weights: Floats, n_entries: int, anchor: int) -> Floats:
+    """A row per entry as `add_moments` has it, then one with the sums of weights and their squares.
+
+    Those of different rows simply add up.
+    """
+    sums = np.zeros((n_entries + 1, 3))
+    for fold in folds:
+        own = weights[fold.rows]
+        counted = fold.counts * own
+        squared = counted * own
+        add_moments(fold.starts, fold.entries, fold.changes, counted, squared, anchor, sums)
+        sums[-1, :2] += counted.sum(), squared.sum()
+    return sums
+
+
+def local_moments(
+    folds: list[Staircases], may_repeat: bool, weights: Floats, n_entries: int
+) -> Callable[[int], Floats]:
+    if may_repeat:
+        rows = np.concatenate([fold.rows for fold in folds])
+        if np.bincount(rows).max(initial=0) > 1:
+            folds = [_average_repeats(folds, rows)]
+    return partial(moments_of, folds, weights, n_entries)
 
 
 def _average_repeats(folds: list[Staircases], rows: Ints) -> Staircases:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import joblib
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -59,6 +61,20 @@ class Workers:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(self._pool.map(function, items) if self._pool else map(function, items))
 
+    def spread(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """As `map`, for whole trees. Under joblib's Dask backend they grow on the cluster."""
+        backend, _ = joblib.parallel.get_active_backend()
+        if type(backend).__name__ != "DaskDistributedBackend" or backend.nesting_level:
+            return self.map(function, items)
+        parcel = _Parcel(function)
+        results: list[Result] = joblib.Parallel(n_jobs=-1, batch_size=1)(
+            joblib.delayed(_Parcel.call)(parcel, item) for item in items
+        )
+        return results
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (1, 0)  # on a cluster, each task has one thread
+
     def advance(self, trees: float) -> None:
         """Note that this much of a tree is grown. In an abandoned job, end the calling task."""
         if self._is_stopped:
@@ -67,3 +83,16 @@ class Workers:
             with self._lock:
                 self._done += trees
                 self._watcher(self._done / self._n_trees)
+
+
+class _Parcel:
+    """A function with the table that it closes over. joblib sends a large argument only once."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def call(self, item: Any) -> Any:
+        return self._function(item)
+
+    def __sizeof__(self) -> int:
+        return 1 << 20  # enough to count as large, which its shallow size would not

@@ -24,11 +24,12 @@ from secateur.estimators.params_json import params_to_json
 from secateur.estimators.path import PruningPath
 from secateur.estimators.refitting import refitted
 from secateur.estimators.showing import Showing
-from secateur.estimators.tables import as_table
+from secateur.estimators.tables import as_table, is_dask
 from secateur.estimators.vectors import read_groups, read_weights
 from secateur.model.arrays import Floats
 from secateur.model.fitted import Model
 from secateur.model.saved import write_model
+from secateur.support.extras import require
 
 
 class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
@@ -43,12 +44,18 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Grow the tree, find its pruning path, and choose a size.
 
-        X is an array, or a pandas, Polars or Arrow frame. `sample_weight` scales each row's loss;
+        X is an array, or a pandas, Polars, Arrow or Dask frame. `sample_weight` scales each row's loss;
         `counts` says how many rows each row stands for; rows of one of `groups` share a fold.
 
         Example: ``tree.fit(table.drop(columns="Status"), table["Status"])``.
         """
-        return self._fit(self._problem(X, y, sample_weight, groups, counts))
+        return self._fit_any(X, y, sample_weight, groups, counts, None)
+
+    def _fit_any(self, X: Any, y: Any, *by_row: Any) -> Self:
+        if is_dask(X):
+            on_cluster = require("secateur.estimators.on_cluster", "dask")
+            return self._adopt(on_cluster.fit_on_cluster(self, X, y, *by_row))
+        return self._fit(self._problem(X, y, *by_row))
 
     @abstractmethod
     def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
@@ -121,7 +128,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
 
         The columns of a frame are found by name. Example: ``tree.predict(new_applicants)``.
         """
-        return self._model.predictions.take(self.apply(X))
+        return self._by_leaf(self._model.predictions, X, "prediction")
 
     def prune(
         self,

@@ -40,6 +40,8 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
         ``{(true, predicted): cost}``. Other mistakes cost 1. Probabilities are not affected.
     priors : dict, optional
         ``{label: prior}``, for a population whose classes are mixed otherwise than the table's.
+    max_bins : int
+        For a Dask frame only: how many quantiles a numeric column is cut at.
     {shared}
 
     Examples
@@ -71,6 +73,8 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
         missing: str = "learn",
         runner_ups: int = 0,
         monotonic_cst: Any = None,
+        search: str = "greedy",
+        max_bins: int = 255,
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -81,7 +85,7 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
 
         Example: ``tree.predict_proba(X)[:, 1]``.
         """
-        return self._model.tree.value.take(self.apply(X), axis=0)
+        return self._by_leaf(self._model.tree.value, X, self.classes_)
 
     @property
     def operating_point_(self) -> OperatingPoint | None:

@@ -24,6 +24,8 @@ _SHARED = """alpha : "cv", float or None
         How many next-best splits to keep at each node, for `to_text` to show.
     monotonic_cst : dict by column, or list
         1 if the prediction may only rise with a column, -1 if it may only fall.
+    search : "greedy" or "lookahead"
+        "lookahead" seeks a better tree of at most `max_leaves`, which may be up to 32.
     random_state : int
         Seeds the folds. Nothing else is random.
     n_jobs : int

@@ -126,8 +126,12 @@ def _learn_column(name: str, cells: Cells, is_declared: bool) -> Column:
     levels = {level_text(level): level for level in map(_as_level, cells.values)}
     if cells.is_ordered:
         return Column(name, "ordered", tuple(levels.values()))
-    by_name = sorted(levels.values(), key=lambda level: (isinstance(level, str), level))
-    return Column(name, "category", tuple(by_name))
+    return Column(name, "category", in_name_order(levels.values()))
+
+
+def in_name_order(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """An order that does not depend on that of the rows."""
+    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
 
 
 def _as_level(value: Any) -> Level:

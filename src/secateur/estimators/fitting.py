@@ -74,14 +74,14 @@ class Problem:
         if hasattr(cv, "test_fold"):  # a PredefinedSplit, whose positions are the whole table's
             cv = cv.split()
         if not hasattr(cv, "split"):
-            return given_folds(_checked_pairs(cv, len(counts)), counts)
+            return given_folds(checked_pairs(cv, len(counts)), counts)
         # Rows that a resample left out are hidden from the splitter, so that it divides the rest.
         rows = np.flatnonzero((counts > 0) | (self.counts == 0))
         X = self.table if len(rows) == len(counts) else self.table[rows]
         y = self.response.y[rows]
         y = y[:, 1] if y.ndim == 2 else y  # survival is stratified by its events
         split = cv.split(X, y, None if groups is None else groups[rows])
-        pairs = [(rows[train], rows[test]) for train, test in _checked_pairs(split, len(rows))]
+        pairs = [(rows[train], rows[test]) for train, test in checked_pairs(split, len(rows))]
         return given_folds(pairs, counts)
 
 
@@ -96,9 +96,7 @@ def fit_model(
 ) -> Model:
     """The pruned model of the rows that have a count."""
     params, sample = problem.params, Sample.of(counts)
-    job = Job(
-        columns, problem.target(counts), _growth_settings(params, len(columns.facts)), workers
-    )
+    job = Job(columns, problem.target(counts), growth_settings(params, len(columns.facts)), workers)
     tree, path = job.grow(sample, on_all_threads=on_all_threads)
     if folds and folds.n_folds:
         path = job.validate(path, folds, params["max_leaves"], on_all_threads=on_all_threads)
@@ -127,10 +125,11 @@ def pruned(model: Model, alpha: Any, rule: str, max_leaves: int | None) -> Model
     return replace(subtree, alpha=float(alpha or 0)) if is_optimal else subtree
 
 
-def _growth_settings(params: dict[str, Any], n_columns: int) -> GrowthSettings:
+def growth_settings(params: dict[str, Any], n_columns: int) -> GrowthSettings:
     def size(value: Any) -> int | float:
         return int(value) if isinstance(value, Integral) else float(value)
 
+    price = 0.0 if params["alpha"] in ("cv", None) else float(params["alpha"])
     return GrowthSettings(
         max_depth=params["max_depth"],
         min_samples_split=size(params["min_samples_split"]),
@@ -138,10 +137,11 @@ def _growth_settings(params: dict[str, Any], n_columns: int) -> GrowthSettings:
         min_impurity_decrease=params["min_impurity_decrease"],
         uses_surrogates=params["missing"] == "surrogate",
         runner_ups=min(int(params["runner_ups"]), n_columns - 1),
+        lookahead=(int(params["max_leaves"]), price) if params["search"] == "lookahead" else None,
     )
 
 
-def _checked_pairs(pairs: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
+def checked_pairs(pairs: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
     checked = []
     for number, pair in enumerate(pairs):
         if not hasattr(pair, "__len__") or len(pair) != 2:

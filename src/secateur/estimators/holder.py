@@ -5,14 +5,17 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from secateur.engine.routing import Router
 from secateur.estimators import options
 from secateur.estimators.encoding import Encoder
-from secateur.estimators.tables import as_table
+from secateur.estimators.tables import as_table, is_dask
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
+from secateur.support.extras import require
 
 
 class Holder:
@@ -38,7 +41,16 @@ class Holder:
 
         Example: ``tree.apply(X)[:3]`` might be ``array([4, 4, 7])``.
         """
+        if is_dask(X):
+            return self._by_leaf(np.arange(len(self._model.predictions)), X, "leaf")
         return self._leaves(self._encoded(X))
+
+    def _by_leaf(self, by_node: NDArray[Any], X: Any, names: Any) -> Any:
+        """Each row's entry of `by_node`. For a Dask frame it is lazy, and has these names."""
+        if is_dask(X):
+            on_cluster = require("secateur.estimators.on_cluster", "dask")
+            return on_cluster.by_leaf_lazily(self._encoder, self._router, by_node, X, names)
+        return by_node.take(self.apply(X), axis=0)
 
     def _encoded(self, X: Any) -> Floats:
         self._check_fitted()

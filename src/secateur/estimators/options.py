@@ -10,6 +10,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from secateur.engine.lookahead import MOST_LEAVES
 from secateur.engine.selection import RULES
 from secateur.model.arrays import Floats, Ints
 from secateur.model.schema import Schema
@@ -47,6 +48,8 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "rule": _one_of(*RULES),
     "risk": _one_of("auto", "impurity", "error"),
+    "search": _one_of("greedy", "lookahead"),
+    "max_bins": (lambda v: is_whole(v, 2) and v <= 65_000, "a whole number from 2 to 65,000"),
     "missing": _one_of("learn", "surrogate"),
     "max_leaves": (lambda v: v is None or is_whole(v, 1), "None or a whole number of 1 or more"),
     "max_depth": (lambda v: v is None or is_whole(v, 0), "None or a whole number of 0 or more"),
@@ -103,6 +106,24 @@ def check_options(params: Mapping[str, Any]) -> None:
     for name, value in params.items():
         if name != "criterion":
             check_option(name, value)
+    if params["search"] == "lookahead":
+        if not 1 <= (params["max_leaves"] or 0) <= MOST_LEAVES:
+            raise ValueError(f"search='lookahead' needs max_leaves, of at most {MOST_LEAVES}.")
+        plain = {
+            "missing": "learn",
+            "monotonic_cst": None,
+            "min_impurity_decrease": 0,
+            "runner_ups": 0,
+        }
+        require_values(params, plain, "search='lookahead'")
+
+
+def require_values(params: Mapping[str, Any], supported: Mapping[str, Any], feature: str) -> None:
+    for name, value in supported.items():
+        if params[name] is not value and (value is None or params[name] != value):
+            raise ValueError(
+                f"{feature} does not support {name}={params[name]!r}. Leave it {value!r}."
+            )
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -41,6 +41,8 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
     shrink : float
         For "poisson", the coefficient of variation of the prior that keeps rates off zero. It is
         worth ``1 / shrink ** 2`` events at the overall rate; 0 is no prior.
+    max_bins : int
+        For a Dask frame only: how many quantiles a numeric column is cut at.
     {shared}
 
     Examples
@@ -69,6 +71,8 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
         missing: str = "learn",
         runner_ups: int = 0,
         monotonic_cst: Any = None,
+        search: str = "greedy",
+        max_bins: int = 255,
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -89,7 +93,7 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
 
         Example: ``TreeRegressor(criterion="poisson").fit(X, claims, exposure=years)``.
         """
-        return self._fit(self._problem(X, y, sample_weight, groups, counts, exposure))
+        return self._fit_any(X, y, sample_weight, groups, counts, exposure)
 
     def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
         criterion, name = self.criterion, name_of(y)

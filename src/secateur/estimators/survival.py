@@ -62,6 +62,7 @@ class SurvivalTree(BaseTree):
         missing: str = "learn",
         runner_ups: int = 0,
         monotonic_cst: Any = None,
+        search: str = "greedy",
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:

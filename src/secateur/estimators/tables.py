@@ -27,6 +27,10 @@ class Table:
 def as_table(X: Any) -> Table:
     if isinstance(X, np.ndarray):
         return _array_table(X)
+    if is_dask(X):
+        raise ValueError(
+            "Only fit, predict, predict_proba and apply take a Dask frame. Pass X.compute()."
+        )
     if issparse(X):
         raise ValueError("X is sparse, and a tree here needs dense columns. Pass X.toarray().")
     try:
@@ -38,6 +42,10 @@ def as_table(X: Any) -> Table:
     if isinstance(frame, nw.DataFrame):
         return _frame_table(frame)
     return _array_table(as_array(X))
+
+
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask") and hasattr(X, "map_partitions")
 
 
 def as_array(values: Any) -> NDArray[Any]:

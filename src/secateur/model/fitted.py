@@ -34,6 +34,7 @@ class Model:
     alpha: float  # in the user's units; NaN if no alpha gives this subtree
     follow_up: FollowUp | None = None
     before_refit: BeforeRefit | None = None
+    cut_short: tuple[int, ...] = ()  # leaves of the grown tree at which a limit on size stopped it
 
     @property
     def training_weight(self) -> float:

@@ -112,6 +112,7 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True):
     outcome: SavedOutcome
     alpha: float | None
     kept_splits: list[Index]
+    cut_short: list[Index]
     path: SavedPath
     nodes: SavedNodes
     splits: SavedSplits
@@ -148,6 +149,7 @@ def write_model(
         ),
         alpha=model.alpha if np.isfinite(model.alpha) else None,
         kept_splits=np.flatnonzero(model.is_split).tolist(),
+        cut_short=list(model.cut_short),
         path=SavedPath(
             arrays.exponent,
             arrays.alphas.tolist(),
@@ -227,6 +229,7 @@ def _as_model(saved: Saved) -> Model:
         np.nan if saved.alpha is None else saved.alpha,
         FollowUp(*_arrays(follow_up)) if follow_up else None,
         BeforeRefit(*_arrays(training)) if training else None,
+        tuple(saved.cut_short),
     )
     check_model(model, len(saved.kept_splits))
     return model.with_splits(model.is_split) if saved.alpha is None else model

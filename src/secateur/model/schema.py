@@ -24,6 +24,7 @@ class Column:
     kind: Kind = "number"
     levels: tuple[Level, ...] = ()
     is_zoned: bool = False  # a datetime with a time zone, held as UTC
+    n_bins: int | None = None  # if its cuts could fall only at so many quantiles
 
     @property
     def has_levels(self) -> bool:

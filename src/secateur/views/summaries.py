@@ -75,6 +75,7 @@ def column_rows(model: Model, with_importance: bool = False) -> list[list[str]]:
     rows = [["column", "kind", "blanks"]]
     for column, blanks in zip(model.schema.columns, model.blanks, strict=True):
         kind = column.kind + f", {count_of(len(column.levels), 'level')}" * column.has_levels
+        kind += f", in {column.n_bins} bins" * bool(column.n_bins)
         rows.append([plain(column.name), kind, f"{blanks:,}"])
     if with_importance:
         shares = [percent(share) if share else "unused" for share in model.importances(False)]
@@ -98,3 +99,21 @@ def decision_text(model: Model) -> str:
     side = "least" if point.goal == "sensitivity" else "most"
     sure = f"With {point.confidence * 100:g}% confidence"
     return f"{text} {sure}, its {point.goal} is at {side} {percent(point.bound)}."
+
+
+def limit_text(model: Model) -> str:
+    """Whether the subtree reaches a leaf that a limit on a cluster kept from being split."""
+    reached = np.intersect1d(model.cut_short, model.leaves).astype(int)
+    if not len(reached):
+        return ""
+    return (
+        f"The tree touches the limit on size for a cluster, at {count_of(len(reached), 'leaf')} "
+        f"such as [{reached[0]}]. A larger one might predict better: lower max_bins to make room."
+    )
+
+
+def footnotes(model: Model) -> list[str]:
+    """What a reader must know that the nodes do not show."""
+    binned = [column.n_bins for column in model.schema.columns if column.n_bins]
+    bins = f"Binned: {count_of(len(binned), 'column')} could be cut only at {max(binned, default=0)} quantiles."
+    return [text for text in (decision_text(model), bins * bool(binned), limit_text(model)) if text]

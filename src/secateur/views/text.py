@@ -8,7 +8,7 @@ from secateur.model.conditions import Branch, branches, condition_of
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT
 from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, way_text
-from secateur.views.summaries import decision_text, evidence_text, prediction_text
+from secateur.views.summaries import evidence_text, footnotes, prediction_text
 
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
 
@@ -32,7 +32,7 @@ def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = 
         if branch.depth != max_depth:
             indent = margins[-1] + ("   " if branch.is_leaf else "│  ")
             lines += [indent + note for note in _notes(model, branch)]
-    return "\n".join(filter(None, [*lines, decision_text(whole or model)]))
+    return "\n".join([*lines, *footnotes(whole or model)])
 
 
 def _node_text(model: Model, branch: Branch, is_split: bool) -> str:

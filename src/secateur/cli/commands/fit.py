@@ -2,6 +2,8 @@
 
 import warnings
 from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from secateur.cli.console import remark, say, say_json, working
 from secateur.cli.display import as_json, picture_saver, say_path, say_tree
 from secateur.cli.estimator_choice import plan_fit
 from secateur.cli.naming import find_label
+from secateur.cli.parquet_folder import FolderTable, folder_table
 from secateur.cli.training_table import TrainingTable, read_training_table
 from secateur.estimators.base import BaseTree
 from secateur.views.grid import grid_text
@@ -21,20 +24,21 @@ from secateur.views.summaries import column_rows
 
 def run(arguments: Namespace) -> None:
     save_picture = picture_saver(arguments.plot)
-    table = read_training_table(arguments)
-    plan = plan_fit(arguments, table)
-    with working("Growing"):
-        tree = _fitted(plan.estimator, table, arguments)
+    with _table(arguments) as table:
+        plan = plan_fit(arguments, table)
+        with working("Growing"), warnings.catch_warnings(action="ignore", category=UserWarning):
+            tree = _fitted(plan.estimator, table, arguments)  # whose text repeats any warning
+    n_rows = tree._model.tree.count[0] if isinstance(table, FolderTable) else len(table.X)
     if arguments.out:
         tree.save(arguments.out)
     save_picture(tree.plot)
 
     if arguments.json:
-        say_json(as_json(tree) | {"rows": len(table.X)})
+        say_json(as_json(tree) | {"rows": n_rows})
         for line in [plan.statement, *table.notes, *advice(tree._model)]:
             remark(line)
         return
-    say("\n".join([f"Read {count_of(len(table.X), 'row')} from {table.origin}.", *table.notes]))
+    say("\n".join([f"Read {count_of(n_rows, 'row')} from {table.origin}.", *table.notes]))
     say(f"{plan.statement}\n\n{grid_text(column_rows(tree._model), left_aligned=(0, 1))}\n")
     say_path(tree)
     say()
@@ -54,12 +58,14 @@ def _fitted(estimator: Any, table: TrainingTable, arguments: Namespace) -> BaseT
     if not isinstance(estimator, secateur.TreeClassifier):
         raise ValueError("--min-sensitivity and --max-alert-rate are for classification.")
     goals["label"] = find_label(arguments.label, np.unique(table.y), "--label")
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the tree's text says it
-        return secateur.choose_threshold(
-            estimator,
-            table.X,
-            table.y,
-            confidence=arguments.confidence,
-            **goals,
-            **table.fit_arguments,
-        )
+    return secateur.choose_threshold(
+        estimator, table.X, table.y, confidence=arguments.confidence, **goals, **table.fit_arguments
+    )
+
+
+def _table(arguments: Namespace) -> AbstractContextManager[TrainingTable]:
+    if Path(arguments.data).is_dir():
+        return folder_table(arguments)
+    if arguments.scheduler:
+        raise ValueError("--scheduler is for a folder of Parquet files, and this is one file.")
+    return nullcontext(read_training_table(arguments))

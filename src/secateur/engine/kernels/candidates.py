@@ -64,7 +64,7 @@ def write_split(
     split = output.splits[output.filled[SPLITS]]
     output.filled[SPLITS] += 1
     split["column"], split["levels_start"] = column, output.filled[LEVELS]
-    output.filled[LEVELS] += _describe(
+    output.filled[LEVELS] += describe_split(
         training.table[:, column],
         training.rows[start:stop],
         training.lists[column][start:stop],
@@ -78,7 +78,7 @@ def write_split(
 
 
 @helper
-def _describe(
+def describe_split(
     values: Floats,
     rows: Ints,
     items: Ints,

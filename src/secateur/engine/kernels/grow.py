@@ -7,11 +7,11 @@ import numpy as np
 from secateur.engine.kernels.candidates import count_present, send_rows, take_best, write_split
 from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
 from secateur.engine.kernels.criteria import Criterion
-from secateur.engine.kernels.cuts import search_cuts, search_cuts_and_blanks
-from secateur.engine.kernels.levels import search_levels
 from secateur.engine.kernels.row_lists import GOES_LEFT, copy_items, partition
 from secateur.engine.kernels.scan import Terms, count_of
+from secateur.engine.kernels.search import search_column
 from secateur.engine.kernels.state import (
+    ANY_COLUMN,
     LEVELS,
     MAX_SURROGATES,
     NO_GAIN,
@@ -25,7 +25,7 @@ from secateur.engine.kernels.state import (
 )
 from secateur.engine.kernels.surrogates import add_surrogates
 from secateur.model.arrays import Floats, Ints, Records
-from secateur.model.tree import BY_SUBSET, LEFT, RIGHT, UNDECIDED
+from secateur.model.tree import LEFT, RIGHT, UNDECIDED
 
 
 @kernel
@@ -51,13 +51,13 @@ def grow_nodes(
         output.filled[NODES] += 1
         node["start"], node["stop"], node["depth"], node["split"] = start, stop, depth, -1
         node["n_surrogates"] = node["n_runner_ups"] = node["heavier_side"] = 0
-        node["value"], node["loss"], is_pure = _load(criterion, rows, lowest, highest)
-        count = _load_counts(training.counts, rows, work.counts)
+        node["value"], node["loss"], is_pure = load_node(criterion, rows, lowest, highest)
+        count = load_counts(training.counts, rows, work.counts)
         if is_pure or count < rules.min_split or depth >= rules.max_depth:
             continue
 
         terms = Terms(work.counts, rules.min_leaf, SPLIT_TIE * node["loss"])
-        _search_columns(criterion, training, start, stop, rules, terms, work)
+        _search_columns(criterion, training, job, rules, terms, work)
         column = take_best(work.candidates, terms.tolerance)
         if column < 0:
             continue
@@ -73,11 +73,13 @@ def grow_nodes(
         left["start"], left["stop"], right["start"] = start, start + n_left, start + n_left
         left["lowest"], left["highest"] = lowest, highest
         left["depth"] = right["depth"] = depth + 1
+        left["column"] = right["column"] = ANY_COLUMN
+        left["n_low"] = right["n_low"] = 0
         if direction:
             # Every node under one child stays on its own side of a value between the two, so the
             # constraint holds however the tree is pruned.
-            middle = _load(criterion, rows[:n_left], lowest, highest)[0] / 2
-            middle += _load(criterion, rows[n_left:], lowest, highest)[0] / 2
+            middle = load_node(criterion, rows[:n_left], lowest, highest)[0] / 2
+            middle += load_node(criterion, rows[n_left:], lowest, highest)[0] / 2
             if direction > 0:
                 left["highest"] = right["lowest"] = middle
             else:
@@ -95,14 +97,14 @@ def _has_room(output: Output, rules: Rules, n_levels: int) -> bool:
 
 
 @helper
-def _load(
+def load_node(
     criterion: Criterion, rows: Ints, lowest: float, highest: float
 ) -> tuple[float, float, bool]:
     return criterion.load_node(rows, lowest, highest)
 
 
 @inlined
-def _load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
+def load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
     if len(table_counts) == 0:
         return len(rows)
     total = 0
@@ -114,35 +116,21 @@ def _load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
 
 @inlined
 def _search_columns(
-    criterion: Criterion,
-    training: Training,
-    start: int,
-    stop: int,
-    rules: Rules,
-    terms: Terms,
-    work: Workspace,
+    criterion: Criterion, training: Training, job: Any, rules: Rules, terms: Terms, work: Workspace
 ) -> None:
-    """Fill each column's candidate. Unless runners-up are wanted, it must beat those before."""
-    bar = rules.min_gain - terms.tolerance
+    """Fill each column's candidate, or only that of the column which the job dictates."""
+    start, stop, bar = job["start"], job["stop"], rules.min_gain - terms.tolerance
     rows = training.rows[start:stop]
     for column in range(len(training.columns)):
         facts, found = training.columns[column], work.candidates[column]
-        items = training.lists[column][start:stop]
-        n_present = found["n_present"] = count_present(training, column, items, rows)
-        found["merit"], found["low_side"], found["agreement"] = NO_GAIN, LEFT, 0.0
-        if n_present == 0:
+        if job["column"] != ANY_COLUMN and job["column"] != column:
+            found["merit"] = NO_GAIN
             continue
-        if rules.uses_surrogates:
-            items = items[:n_present]
-        direction = wide(facts["direction"])
-        if facts["test"] == BY_SUBSET:
-            search_levels(criterion, criterion.as_classes(), items, terms, bar, facts, found, work)
-        elif n_present < len(items):
-            search_cuts_and_blanks(criterion, items, terms, bar, direction, found, work.arranged)
-        else:
-            search_cuts(criterion, items, terms, bar, direction, found)
-        if rules.n_runner_ups == 0:
-            bar = max(bar, found["merit"] + terms.tolerance)
+        items = training.lists[column][start:stop]
+        found["n_present"] = count_present(training, column, items, rows)
+        bar = search_column(criterion, items, facts, found, rules, terms, bar, work)
+        if job["n_low"]:
+            found["n_low"], found["blank_side"] = job["n_low"], job["blank_side"]
 
 
 @helper
@@ -174,7 +162,7 @@ def _adopt_split(
     write_split(training, column, start, stop, work, output)
     if rules.uses_surrogates:
         node["n_surrogates"] = add_surrogates(training, column, start, stop, work, output)
-    node["heavier_side"] = _heavier_side(sides, training.rows[start:stop], training.weights)
+    node["heavier_side"] = heavier_side(sides, training.rows[start:stop], training.weights)
     if rules.uses_surrogates:
         for row in range(len(sides)):
             if sides[row] == UNDECIDED:
@@ -182,7 +170,7 @@ def _adopt_split(
 
 
 @inlined
-def _heavier_side(sides: Ints, rows: Ints, weights: Floats) -> int:
+def heavier_side(sides: Ints, rows: Ints, weights: Floats) -> int:
     n_left = n_right = 0
     if len(weights) == 0:
         for row in range(len(sides)):
@@ -227,4 +215,4 @@ def estimate_node(
     criterion: Criterion, rows: Ints, lowest: float, highest: float
 ) -> tuple[float, float, bool]:
     """The value and loss that growth would give a node of these rows."""
-    return _load(criterion, rows, lowest, highest)
+    return load_node(criterion, rows, lowest, highest)

@@ -17,8 +17,19 @@ MAX_SURROGATES = 5
 
 # A node is a stretch of every row list. Ordered by (start, depth), nodes are in preorder.
 PENDING = np.dtype(
-    [("start", "i8"), ("stop", "i8"), ("depth", "i8"), ("lowest", "f8"), ("highest", "f8")]
+    [
+        ("start", "i8"),
+        ("stop", "i8"),
+        ("depth", "i8"),
+        ("lowest", "f8"),  # the bounds on its value
+        ("highest", "f8"),
+        # Lookahead dictates a node's column, and unless `n_low` is 0 also its cut.
+        ("column", "i8"),
+        ("n_low", "i8"),
+        ("blank_side", "i8"),
+    ]
 )
+ANY_COLUMN = -1
 GROWN = np.dtype(
     [
         ("value", "f8"),

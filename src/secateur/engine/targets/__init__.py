@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,10 @@ class Target(ABC):
         # Equal weights become exactly 1, so that their common factor changes no rounding.
         self.scaled_weights = weights / weights.max()
         self.has_equal_weights = bool(((weights == 0) | (self.scaled_weights == 1)).all())
+
+    @abstractmethod
+    def for_scoring(self, y: Any, exposure: Floats | None) -> Target:
+        """A copy whose `held_out_losses` are of other rows, on the same scale."""
 
     def row_order(self, sample: Sample) -> Ints:
         """The sample's rows in the order that the criterion needs, as a new array."""

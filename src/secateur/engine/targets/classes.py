@@ -6,6 +6,8 @@ costs to miss each class (Breiman's altered priors); probabilities never see tha
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
 from secateur.engine.kernels.criteria import Criterion
@@ -53,6 +55,11 @@ class ClassTarget(Target):
         if n_classes <= 2:
             self.deviance, self.gain_factor = loss.for_two_classes()
             self.indicator = labels.astype(np.float64)
+
+    def for_scoring(self, y: Ints, exposure: Floats | None) -> ClassTarget:
+        other = copy.copy(self)
+        other.labels = y.astype(np.int32)
+        return other
 
     def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
         if self.n_classes <= 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,14 @@ class NumericTarget(Target):
         self.shift = 0 if degree is None else int(np.frexp(np.abs(y[weights > 0]).max())[1])
         self.exponent = self.shift * (degree or 0)
         self.y = np.ldexp(np.where(weights > 0, y, 0.0), -self.shift)
+        self.mean = float((self.y * self.scaled_weights).sum() / self.scaled_weights.sum())
+
+    def for_scoring(self, y: Floats, exposure: Floats | None) -> NumericTarget:
+        other = copy.copy(self)
+        other.y = np.ldexp(y, -self.shift)
+        if exposure is not None:
+            other.exposure = exposure  # type: ignore[attr-defined]
+        return other
 
     def describe(
         self, sample: Sample, members: Membership, value: Floats, loss: Floats
@@ -92,7 +101,7 @@ class MeanTarget(NumericTarget):
         if len(unsure):
             # A leaf that saw only zeros calls any other value impossible. Score it as if it had
             # predicted what half a row of the whole table would add to the mean.
-            y, floor = self.y.take(rows[unsure]), self.y.mean() / (2 * n_trained)
+            y, floor = self.y.take(rows[unsure]), self.mean / (2 * n_trained)
             is_right = y == self.scaled(values).take(nodes[unsure])
             losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
         return losses
@@ -108,6 +117,7 @@ class RateTarget(MeanTarget):
         super().__init__(loss, rates, weights)
         self.events, self.exposure = events, exposure
         self.masses = self.scaled_weights * exposure
+        self.mean = float((self.y * self.masses).sum() / self.masses.sum())
         self.prior_events = np.ldexp(shrink**-2, -self.shift) if shrink else 0.0
 
     def criterion(self, sample: Sample, is_plain: bool) -> Criterion:

@@ -21,8 +21,8 @@ from secateur.views.phrases import count_of, figure, plain, rule_text, way_text
 from secateur.views.summaries import (
     bar_share,
     column_rows,
-    decision_text,
     evidence_text,
+    footnotes,
     prediction_text,
 )
 from secateur.views.text import heading
@@ -65,7 +65,7 @@ def _summary(model: Model) -> str:
     task = model.outcome.task.capitalize()
     fitted = "with its leaves refitted" if model.before_refit else "fitted"
     text = f"{task} tree {fitted} on {rows} and {count_of(columns, 'column')}: {heading(model)}."
-    return f"{text} {decision_text(model)}".strip()
+    return " ".join([text, *footnotes(model)])
 
 
 def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[str, Any]:

@@ -1,0 +1,76 @@
+"""A folder of Parquet files as the arguments of `fit`, read lazily by Dask."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from secateur.cli.files.headers import find_column
+from secateur.cli.naming import listed_columns
+from secateur.cli.training_table import ROLES, TrainingTable
+from secateur.support.extras import require
+from secateur.views.phrases import count_of
+
+_UNSUPPORTED = (
+    "event",
+    "counts",
+    "time_order",
+    "numeric",
+    "ordered",
+    "increasing",
+    "decreasing",
+    "min_sensitivity",
+    "max_alert_rate",
+)
+_MOST_VALUES = 5001  # of a target: enough to tell classes from amounts
+
+
+class FolderTable(TrainingTable):
+    """Its X is a Dask frame. Of the target it holds only some distinct values, to tell the task."""
+
+    @property
+    def y(self) -> Any:
+        return self.names["target"]
+
+    @property
+    def fit_arguments(self) -> dict[str, Any]:
+        keywords = {"weight": "sample_weight", "group": "groups", "exposure": "exposure"}
+        return {key: self.names[role] for role, key in keywords.items() if role in self.names}
+
+
+@contextmanager
+def folder_table(arguments: Namespace) -> Iterator[TrainingTable]:
+    for flag in _UNSUPPORTED:
+        if getattr(arguments, flag):
+            raise ValueError(f"--{flag.replace('_', '-')} needs a table in memory, not a folder.")
+    frames, distributed = (require(name, "dask") for name in ("dask.dataframe", "distributed"))
+    with ExitStack() as stack:
+        local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+        cluster = arguments.scheduler or stack.enter_context(distributed.LocalCluster(**local))
+        stack.enter_context(distributed.Client(cluster))
+        frame = frames.read_parquet(arguments.data)
+        source: Any = SimpleNamespace(names=list(frame.columns), origin=arguments.data)
+        if not source.names:
+            raise ValueError(f"{arguments.data} is a folder with no Parquet files.")
+        asked = {role: name for role in ROLES if (name := getattr(arguments, role))}
+        names = {
+            role: find_column(name, source.names, source.origin) for role, name in asked.items()
+        }
+        excluded = set(listed_columns(arguments.exclude, source)) - set(names.values())
+        frame, target = frame.drop(columns=list(excluded)), frame[names["target"]]
+        values = target.map_partitions(_some_values).compute()
+        n_blank = int(target.isna().sum().compute())
+        notes = [f"Left out {count_of(n_blank, 'row')} with no {names['target']}."] * bool(n_blank)
+        frame = frame.dropna(subset=[names["target"]]) if n_blank else frame
+        vectors = dict.fromkeys(names) | {"target": np.unique(np.asarray(values.tolist()))}
+        categorical = listed_columns(arguments.categorical, source)
+        yield FolderTable(source.origin, frame, names, vectors, categorical, {}, notes)
+
+
+def _some_values(part: Any) -> Any:
+    return part.dropna().drop_duplicates().head(_MOST_VALUES)

@@ -1,0 +1,41 @@
+"""The arrays that the growth kernels work in and write to."""
+
+import numpy as np
+
+from secateur.engine.columns import Layout
+from secateur.engine.kernels.state import CANDIDATE, GROWN, MAX_SURROGATES, Output, Rules, Workspace
+from secateur.model.tree import SPLIT
+
+
+def new_workspace(layout: Layout, n_rows: int, has_counts: bool) -> Workspace:
+    return Workspace(
+        counts=np.empty(n_rows if has_counts else 0, np.int64),
+        votes=np.empty(n_rows),
+        sides=np.empty(n_rows, np.int8),
+        destinations=np.empty(n_rows, np.uint32),
+        arranged=np.empty(n_rows, np.uint32),
+        spill=np.empty(n_rows, np.uint32),
+        run_starts=np.empty(layout.most_runs + 1, np.int64),
+        run_order=np.empty(layout.most_runs, np.uint32),
+        run_keys=np.empty(layout.most_runs),
+        level_sides=np.empty(layout.n_level_places, np.int8),
+        candidates=np.zeros(len(layout.facts), CANDIDATE),
+    )
+
+
+def new_output(layout: Layout, rules: Rules, n_nodes: int, levels_per_node: int = 8) -> Output:
+    return Output(
+        nodes=np.empty(n_nodes, GROWN),
+        splits=np.empty(n_nodes + MAX_SURROGATES + rules.n_runner_ups, SPLIT),
+        levels=np.empty(2 * layout.n_level_places + levels_per_node * n_nodes, np.int32),
+        filled=np.zeros(3, np.int64),
+    )
+
+
+def written_part(output: Output) -> Output:
+    """A copy without the room to spare. It goes by bytes, as NumPy copies records by the field."""
+    nodes, splits, levels = (
+        part[:size].view(np.uint8).copy().view(part.dtype)
+        for part, size in zip(output[:3], output.filled.tolist(), strict=True)
+    )
+    return Output(nodes, splits, levels, output.filled)
