@@ -135,7 +135,7 @@ def test_a_worker_stopped_in_mid_fit(client, monkeypatch):
 def continuous(seed, n_rows):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=[*"abcd"])
-    return X, (X.a + X.b * X.c + rng.normal(size=n_rows)).rename("y")
+    return X, (X.a + np.sin(X.b) + (X.c > 0.3) * X.d + rng.normal(size=n_rows)).rename("y")
 
 
 def test_continuous_columns_are_binned_at_under_one_percent_of_loss(client):
