@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeriesSplit
 
-from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate
+from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load
 from secateur.estimators.fitting import Problem
 
 
@@ -161,3 +161,31 @@ def test_on_a_smooth_signal_the_ensembles_beat_one_tree(tree):
 def test_threads_change_nothing():
     one, many = (evaluate(TreeClassifier(n_jobs=n, cv=3), *credit(), cv=4) for n in (1, 3))
     assert str(one) == str(many)
+
+
+def test_a_loaded_tree_that_had_a_splitter_or_looked_ahead_can_be_scored_and_refitted(tmp_path):
+    X, y = stepped(np.random.default_rng(0), 200)
+    tree = TreeRegressor(cv=KFold(2), search="lookahead", max_leaves=4).fit(X, y).prune(alpha=0.01)
+    assert clone(tree).fit(X, y).n_leaves_ == tree.n_leaves_
+    tree.save(tmp_path / "tree.json")
+    loaded = load(tmp_path / "tree.json")
+    assert evaluate(loaded, X, y, cv="prefit").loss == pytest.approx(tree.path_.risks[0])
+    np.testing.assert_allclose(loaded.refit_leaves(X, y).predict(X), tree.predict(X))
+
+
+def test_one_fixed_validation_set():
+    X, y = stepped(np.random.default_rng(0), 300)
+    result = evaluate(TreeRegressor(cv=[(np.arange(0, 300, 2), np.arange(1, 300, 2))]), X, y)
+    assert result.loss < result.baseline_loss
+
+
+def test_rates_per_year_are_never_scored_as_rates_per_row():
+    X, claims, years = [[0], [1], [2]], [0, 1, 5], [1, 2, 3]
+    tree = TreeRegressor(criterion="poisson").fit(X, claims, exposure=years)
+    for call in (
+        lambda: tree.refit_leaves(X, claims),
+        lambda: evaluate(tree, X, claims, cv="prefit"),
+        lambda: evaluate(tree, X, claims, exposure=years, test=(X, claims)),
+    ):
+        with pytest.raises(ValueError, match="per unit of exposure"):
+            call()

@@ -3,7 +3,7 @@ import pytest
 from helpers.shared import credit
 from matplotlib import pyplot
 
-from secateur import TreeClassifier, TreeRegressor, evaluate, stability
+from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate, stability
 
 
 def three_leaves(n_rows=500):
@@ -57,3 +57,13 @@ def test_results_repeat_and_reach_the_picture_and_the_report(tmp_path):
     tree.report(tmp_path / "report.html", evaluate(tree, X, y, cv=2), one)
     page = (tmp_path / "report.html").read_text()
     assert all(title in page for title in ("Held-out loss", "Stability", "Optimistic"))
+
+
+def test_a_resample_with_no_events_is_a_bare_root():
+    X, events = np.arange(30)[:, None], np.arange(30) == 3
+    cases = [
+        (TreeRegressor(criterion="poisson"), events),
+        (SurvivalTree(), np.column_stack([X, events])),
+    ]
+    for tree, y in cases:
+        assert stability(tree, X, y, n_resamples=12).n_leaves.min() == 1

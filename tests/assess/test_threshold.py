@@ -49,6 +49,8 @@ def test_the_threshold_is_saved_and_every_export_obeys_it(tmp_path):
     for export in (tree.to_sql, tree.to_python, tree.to_onnx):
         export(verify=X)
     assert "With 95% confidence, its sensitivity is at least 80.0%" in tree.to_text()
+    with pytest.raises(ValueError, match="chosen threshold"):
+        evaluate(tree, X, y)
     assert "not assured" in tree.prune(leaves=5).to_text()
 
 

@@ -1,3 +1,4 @@
+import filecmp
 import itertools
 from fractions import Fraction
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeRegressor
 
 from secateur import TreeClassifier, TreeRegressor
+from secateur.model.conditions import branches
 
 
 def check_every_split(table, criterion, min_leaf, *, check_ties):
@@ -127,15 +129,13 @@ def test_a_shift_or_scale_of_the_target_changes_nothing(shift, scale, seed):
 
 
 def assert_same_tree(one, other):
-    from secateur.model.conditions import branches
-
     assert [(b.node, b.test) for b in branches(one._model)] == [
         (b.node, b.test) for b in branches(other._model)
     ]
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
-def test_threads_change_nothing(criterion):
+def test_threads_change_nothing(criterion, tmp_path):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(40_000, 5)).round(2)
     X[:, 4] = rng.integers(0, 30, len(X))
@@ -145,8 +145,9 @@ def test_threads_change_nothing(criterion):
         estimator_for(criterion, cv=3, categorical_features=[4], n_jobs=n_jobs).fit(X, y)
         for n_jobs in (1, 4)
     )
-    assert one.prune(alpha=0).to_text() == many.prune(alpha=0).to_text()
-    assert one.path_.to_frame().equals(many.path_.to_frame())
+    for name, tree in (("one", one), ("many", many)):
+        tree.set_params(n_jobs=1).save(tmp_path / name)
+    assert filecmp.cmp(tmp_path / "one", tmp_path / "many", shallow=False)
 
 
 @pytest.mark.parametrize("criterion", LOSSES)

@@ -3,8 +3,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from helpers import naive
+from helpers.shared import credit
 from helpers.small_tables import LOSSES, estimator_for, rows_and_children, seeds, small_table
 from hypothesis import given
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from secateur import Node, TreeClassifier, TreeRegressor, compare, pruning_path
@@ -127,9 +129,6 @@ def test_pruning_named_nodes_keeps_the_rest_and_the_original():
 
 @pytest.mark.parametrize("way", [{"alpha": 0.01}, {"leaves": 4}, {"rule": "1se"}])
 def test_a_pruned_estimators_parameters_refit_to_the_same_tree(way):
-    from helpers.shared import credit
-    from sklearn.base import clone
-
     X, y = credit()
     pruned = TreeClassifier(cv=3).fit(X, y).prune(**way)
     assert clone(pruned).fit(X, y).to_text() == pruned.to_text()

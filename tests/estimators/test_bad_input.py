@@ -17,6 +17,7 @@ NAN, INF = float("nan"), float("inf")
     ("arguments", "message"),
     [
         ({"y": [0, NAN, 1, 1]}, "target y is NaN or blank in 1 of 4 rows, first at position 1"),
+        ({"y": np.ma.masked_equal(Y, 2)}, "target y is NaN"),
         ({"y": [0, None, 1, 1]}, "target y is NaN"),
         ({"y": [0, INF, 1, 1]}, "target y is infinite"),
         ({"y": [0, 1]}, "y has 2 values, but X has 4 rows"),

@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from secateur import TreeClassifier, TreeRegressor, from_sklearn
+from secateur import TreeClassifier, TreeRegressor, from_sklearn, load
 
 
 @parametrize_with_checks(
@@ -71,8 +71,7 @@ def test_a_copied_tree_predicts_as_the_original_even_between_float32_values(orig
     queries = np.concatenate(queries)
     assert (copy.predict(queries) == original.predict(queries)).all()
 
-    from secateur import load
-
+    copy = copy.refit_leaves(X, original.predict(X))
     copy.save(tmp_path / "copy.json")
     assert load(tmp_path / "copy.json").to_text() == copy.to_text()
 

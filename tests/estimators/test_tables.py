@@ -106,6 +106,12 @@ def test_numbers_listed_as_categorical_match_whatever_their_type():
         assert tree.predict(pd.DataFrame({"zone": zones})).tolist() == ["b", "a"]
 
 
+def test_columns_that_are_named_by_numbers_go_by_name():
+    X = pd.DataFrame({2: [0, 1], 0: [5, 5], 1: [7, 7]})
+    tree = TreeClassifier(alpha=0, monotonic_cst=pd.Series({"0": 0, "2": 1})).fit(X, [0, 1])
+    assert tree.predict(X[[0, 1, 2]]).tolist() == [0, 1]
+
+
 def test_zoned_times_are_compared_as_instants():
     times = pd.Series(pd.to_datetime(["2024-03-01 09:00", "2024-03-01 11:00"], utc=True))
     tree = TreeClassifier(alpha=0).fit(times.to_frame("at"), [0, 1])

@@ -126,6 +126,11 @@ def evaluate(
     problem = problem_of(estimator, X, y, sample_weight, **by_row, as_fitted=is_prefit)
     if test is not None and cv is not None:
         raise ValueError("Give either test or cv, since each says which rows to score.")
+    if not is_prefit and getattr(estimator, "operating_point_", None):
+        raise ValueError(
+            "This tree has a chosen threshold, which fitting it again would lose. Score it on "
+            "other rows with cv='prefit'."
+        )
     if is_prefit and peers:
         raise ValueError("peers need training rows. Pass those as X, and these as test=(X, y).")
     if test is None and not is_prefit:
@@ -153,9 +158,6 @@ def _fit_for(estimator: BaseTree, problem: Problem, test: Any) -> tuple[BaseTree
     if not (isinstance(test, tuple | list) and len(test) in (2, 3)):
         raise ValueError("test must be (X_test, y_test), perhaps with a dict of per-row arguments.")
     by_row: dict[str, Any] = dict(*test[2:])
-    exposure = problem.response.exposure
-    if exposure is not None and (exposure != 1).any() and "exposure" not in by_row:
-        raise ValueError("The test rows need their exposure: test=(X, y, {'exposure': ...}).")
     tree = clone(estimator)._fit(problem)
     return tree, problem_of(tree, *test[:2], **by_row, as_fitted=True)
 

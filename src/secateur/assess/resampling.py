@@ -76,7 +76,12 @@ def inner_folds(problem: Problem, cv: Any, counts: Ints, number: int) -> Folds |
         cv = TimeSeriesSplit(
             max((n_rows - cv.gap) // 3, 2), gap=cv.gap
         )  # the first folds are short
-    return problem.folds(cv, counts, problem.groups, [problem.params["random_state"], number + 1])
+    seed = [problem.params["random_state"], number + 1]
+    folds = problem.folds(cv, counts, problem.groups, seed)
+    if not any(folds.counts(fold)[1].any() for fold in range(folds.n_folds)):
+        # One fixed validation set, which the outer fold has taken for itself.
+        return problem.folds(10, counts, problem.groups, seed)
+    return folds
 
 
 def _looks_forward(folds: Folds) -> bool:

@@ -14,7 +14,7 @@ from secateur.assess.evaluation import positive_place
 from secateur.assess.held_out import HeldOut, Tested, out_of_fold
 from secateur.assess.resampling import problem_of
 from secateur.estimators.classifier import TreeClassifier
-from secateur.estimators.options import check_option
+from secateur.estimators.options import check_share
 from secateur.model.arrays import Bools, Floats
 from secateur.model.outcome import OperatingPoint
 from secateur.views.summaries import decision_text
@@ -52,8 +52,8 @@ def choose_threshold(
         "sensitivity" if max_alert_rate is None else "alert rate"
     )
     wanted: Any = min_sensitivity if max_alert_rate is None else max_alert_rate
-    check_option("quantile", wanted, shown_as=f"The {goal}")
-    check_option("quantile", confidence, shown_as="confidence")
+    check_share(f"The {goal}", wanted)
+    check_share("confidence", confidence)
     problem = problem_of(estimator, X, y, sample_weight, groups=groups, counts=counts)
     outcome = problem.response.outcome
     if outcome.classes is None or len(outcome.classes) != 2:

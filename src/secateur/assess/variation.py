@@ -14,7 +14,7 @@ from secateur.engine.folds import Folds
 from secateur.engine.routing import Router
 from secateur.estimators.base import BaseTree
 from secateur.estimators.fitting import Problem
-from secateur.estimators.options import check_option
+from secateur.estimators.options import check_count
 from secateur.model.arrays import Floats, Ints
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
@@ -125,7 +125,7 @@ def stability(
     >>> stability(TreeClassifier(), X, X[:, 0] > 99, n_resamples=20).root
     {'x0': 1.0}
     """
-    check_option("max_leaves", n_resamples or 0, shown_as="n_resamples")
+    check_count("n_resamples", n_resamples)
     by_row = {"groups": groups, "counts": counts, "exposure": exposure}
     problem = problem_of(estimator, X, y, sample_weight, **by_row)
     reference = clone(estimator)._fit(problem)._model

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from secateur.cli.console import remark, working
 from secateur.cli.files.headers import find_column
 from secateur.cli.files.opening import open_table
-from secateur.cli.files.reading import Cells, Reader
+from secateur.cli.files.reading import FileRows, Reader
 from secateur.cli.files.writing import write_table
 from secateur.cli.naming import file_options, listed_columns
 from secateur.model.fitted import Model
@@ -37,7 +37,7 @@ class SchemaReader:
         self._n_unseen: Counter[str] = Counter()
         self._example: dict[str, Any] = {}
 
-    def features(self, cells: Cells | None) -> pa.Table:
+    def features(self, cells: FileRows | None) -> pa.Table:
         n_rows = len(cells.table) if cells else 0
         columns = dict.fromkeys(self._model.schema.names, pa.nulls(n_rows, pa.float64()))
         for name, values in (self.reader.typed(cells, self._columns) if cells else {}).items():
@@ -80,7 +80,7 @@ def score_file(arguments: Namespace, model: Model, score: Callable[[pa.Table], p
     with reading_by_schema(arguments.data, model, arguments) as reader:
         kept = listed_columns(arguments.keep, reader.reader.source)
 
-        def scored(cells: Cells | None) -> pa.Table:
+        def scored(cells: FileRows | None) -> pa.Table:
             result = score(reader.features(cells))
             for place, name in enumerate(kept):
                 if name in result.column_names:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from secateur.cli.files.headers import find_column, folded
 from secateur.cli.files.opening import open_table
-from secateur.cli.files.reading import Cells, Reader
+from secateur.cli.files.reading import FileRows, Reader
 from secateur.cli.files.source import Source
 from secateur.cli.naming import file_options, listed_columns
 from secateur.estimators.vectors import Named
@@ -131,7 +131,7 @@ class _Rows:
         self._reader, self._names = reader, names
         everything, target = reader.whole(), names["target"]
         _note_unnamed(reader, everything)
-        self._cells = everything.where(~reader.is_blank(everything, target))
+        self._cells = everything.where(~reader.is_blank(everything, target, kinds[target]))
         self.columns = reader.typed(self._cells, kinds) if len(self._cells.table) else {}
         if self.columns and (is_blank := _is_blank(self.columns[target])).any():
             self._cells = self._cells.where(~is_blank)  # among numbers, more words mean blank
@@ -164,7 +164,7 @@ def _features(arguments: Namespace, source: Source, names: dict[str, str]) -> li
     return features
 
 
-def _note_unnamed(reader: Reader, cells: Cells) -> None:
+def _note_unnamed(reader: Reader, cells: FileRows) -> None:
     for place, name in enumerate(reader.source.names):
         column = cells.table.column(place)
         if not (name or reader.source.is_typed) and pc.any(pc.not_equal(column, "")).as_py():

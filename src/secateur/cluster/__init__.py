@@ -1,1 +1,1 @@
-"""Growing on a Dask cluster, level by level, from sums that each partition adds up where it lies."""
+"""Growing on a Dask cluster, level by level, from sums over each partition."""

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from secateur.cluster.cells import Cells
 from secateur.cluster.growth import ClusterJob
 from secateur.cluster.partition import sum_leaf_losses, sum_leaves, sum_moments
 from secateur.cluster.sapling import Sapling
+from secateur.cluster.stand_ins import StandIns
 from secateur.cluster.tasks import over_partitions
 from secateur.engine.assembly import assemble
 from secateur.engine.growth import Grown
@@ -33,7 +33,7 @@ def finish(
     firsts = np.cumsum([0, *map(len, leaves)])
     requests = [own.request(*pair) for own, *pair in zip(saplings, leaves, firsts, strict=False)]
     sums = over_partitions(sum_leaves, np.add, job.parts, job.bins, job.shape, requests, firsts[-1])
-    cells = Cells.of(sums[..., :-1], saplings[0].root_sums, job.shape, job.make_target)
+    cells = StandIns.of(sums[..., :-1], saplings[0].root_sums, job.shape, job.make_target)
     target, within = cells.target, np.zeros(len(sums))
     if not job.shape.n_classes:  # a leaf's one cell has its mean, but not its spread
         _, _, mass, amount = job.shape.unpack(sums[:, 0, :-1])
@@ -64,7 +64,7 @@ def finish(
 
 
 def _assembled(
-    sapling: Sapling, cells: Cells, first_slot: int, within: Floats
+    sapling: Sapling, cells: StandIns, first_slot: int, within: Floats
 ) -> tuple[Tree, PathArrays]:
     order, parent, depth = sapling.preorder()
     links, target = sapling.nodes[order], cells.target

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.cluster.bins import Bins
-from secateur.cluster.cells import Cells, MakeTarget
 from secateur.cluster.partition import Shape, merge_bin_sums, sum_bins
 from secateur.cluster.sapling import Sapling
+from secateur.cluster.stand_ins import MakeTarget, StandIns
 from secateur.cluster.tasks import over_partitions
 from secateur.engine.columns import Layout
 from secateur.engine.growth import GrowthSettings
@@ -125,7 +125,7 @@ def _search(
     # A first node with one bin stands for the tree's root, whose size the limits are shares of.
     root = np.zeros_like(sums[:1])
     root[0, 0] = sapling.root_sums
-    cells = Cells.of(np.concatenate([root, sums]), whole.root_sums, job.shape, job.make_target)
+    cells = StandIns.of(np.concatenate([root, sums]), whole.root_sums, job.shape, job.make_target)
     (node_of, bin_of, _), target, firsts = cells.places, cells.target, job.bins.firsts
     rules = job.settings.rules_for(cells.sample(0, int((node_of == 0).sum())), target)
     count, _, mass, amount = (x.sum(axis=(1, 2)) for x in job.shape.unpack(sums[:, : firsts[1]]))

@@ -26,7 +26,7 @@ from secateur.engine.sample import Sample
 from secateur.engine.scratch import new_output, new_workspace, written_part
 from secateur.engine.targets import Target
 from secateur.engine.workers import Workers
-from secateur.model.arrays import Ints, Records
+from secateur.model.arrays import Ints, Records, spans
 
 _CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads level and the progress bar moving
 _NODES_PER_CALL = 16_384
@@ -185,9 +185,25 @@ def join_pieces(pieces: list[Output], rows: Ints) -> Grown:
         nodes, splits, levels = (_concatenate([piece[i] for piece in pieces]) for i in range(3))
         preorder = np.argsort(nodes["start"].astype(np.int64) << 32 | nodes["depth"], kind="stable")
         nodes = nodes.take(preorder)
+        if (np.diff(preorder) < 0).any():
+            splits, levels = _in_node_order(nodes, splits, levels)
     parent = np.empty(len(nodes), np.int32)
     find_parents(nodes["depth"].copy(), parent, np.empty_like(parent))
     return Grown(nodes, splits, levels, parent, rows)
+
+
+def _in_node_order(nodes: Records, splits: Records, levels: Ints) -> tuple[Records, Ints]:
+    """As one thread would have written them, so that a saved file never depends on timing."""
+    inner = np.flatnonzero(nodes["split"] >= 0)
+    before = nodes["n_runner_ups"][inner]
+    sizes = before + 1 + nodes["n_surrogates"][inner]
+    splits = splits.take(spans(nodes["split"][inner] - before, sizes))
+    nodes["split"][inner] = sizes.cumsum() - sizes + before
+    sizes = splits["levels_stop"] - splits["levels_start"]
+    levels = levels.take(spans(splits["levels_start"], sizes))
+    splits["levels_stop"] = sizes.cumsum()
+    splits["levels_start"] = splits["levels_stop"] - sizes
+    return splits, levels
 
 
 def _concatenate(parts: list[Any]) -> Any:

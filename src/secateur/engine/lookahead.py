@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from secateur.engine.growth import Grower, Grown
+from secateur.engine.pruning import first_least
 from secateur.engine.trials import GREEDY, Choice, Trials, dictated
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Floats, Records
@@ -47,7 +48,7 @@ def grow_looking_ahead(
         return least + prices[: len(least)]
 
     def best_subtree() -> list[tuple[_Node, int]]:
-        return list(_share_leaves(root, _first_least(costs()) + 1, max_leaves))
+        return list(_share_leaves(root, first_least(costs()) + 1, max_leaves))
 
     n_visits = 0
     while True:
@@ -94,13 +95,9 @@ def _share_leaves(node: _Node, n_leaves: int, most: int) -> Iterator[tuple[_Node
     if n_leaves > 1 and node.children:
         left, right = (_least_risks(child, most) for child in node.children)
         sizes = np.arange(max(1, n_leaves - len(right)), min(len(left), n_leaves - 1) + 1)
-        on_left = int(sizes[_first_least(left[sizes - 1] + right[n_leaves - sizes - 1])])
+        on_left = int(sizes[first_least(left[sizes - 1] + right[n_leaves - sizes - 1])])
         yield from _share_leaves(node.children[0], on_left, most)
         yield from _share_leaves(node.children[1], n_leaves - on_left, most)
-
-
-def _first_least(costs: Floats) -> int:
-    return int(np.argmax(costs <= costs.min() + TIE * abs(costs.min())))
 
 
 def _regrow(grower: Grower, subtree: list[tuple[_Node, int]]) -> Grown:

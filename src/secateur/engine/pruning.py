@@ -50,9 +50,13 @@ def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: flo
     left, starts, least = _least_risks(tree, max_leaves)
     costs = least[: starts[1]] + alpha * np.arange(starts[1])
     n_splits, is_split = np.zeros(len(left), np.int64), np.zeros(len(left), bool)
-    n_splits[0] = np.argmax(costs <= costs.min() + TIE * abs(costs.min()))
+    n_splits[0] = first_least(costs)
     trace_subtree(left, starts, least, n_splits, is_split)
     return is_split
+
+
+def first_least(costs: Floats) -> int:
+    return int(np.argmax(costs <= costs.min() + TIE * abs(costs.min())))
 
 
 def least_risk_by_size(tree: Tree, max_leaves: int) -> Floats:

@@ -44,8 +44,8 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Grow the tree, find its pruning path, and choose a size.
 
-        X is an array, or a pandas, Polars, Arrow or Dask frame. `sample_weight` scales each row's loss;
-        `counts` says how many rows each row stands for; rows of one of `groups` share a fold.
+        X is an array, or a pandas, Polars, Arrow or Dask frame. `sample_weight` scales each row's
+        loss; `counts` says how many rows each stands for; rows of one of `groups` share a fold.
 
         Example: ``tree.fit(table.drop(columns="Status"), table["Status"])``.
         """
@@ -53,8 +53,8 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
 
     def _fit_any(self, X: Any, y: Any, *by_row: Any) -> Self:
         if is_dask(X):
-            on_cluster = require("secateur.estimators.on_cluster", "dask")
-            return self._adopt(on_cluster.fit_on_cluster(self, X, y, *by_row))
+            fitting = require("secateur.estimators.dask_frames.fitting", "dask")
+            return self._adopt(fitting.fit_on_cluster(self, X, y, *by_row))
         return self._fit(self._problem(X, y, *by_row))
 
     @abstractmethod
@@ -74,12 +74,18 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
     ) -> Problem:
         """The checked inputs; with `as_fitted`, encoded by the model's own schema and classes."""
         params = self._own_params()
+        if as_fitted:  # nothing will grow, and a loaded model has only the name of its splitter
+            params |= {"cv": 10, "search": "greedy"}
         options.check_options(params)
         if y is None:
             raise ValueError("A tree requires y to be passed, but the target y is None.")
         source, classes = as_table(X), None
         if as_fitted:
             schema, classes = self._model.schema, self._model.outcome.classes
+            if self._model.outcome.has_exposure and exposure is None:
+                raise ValueError(
+                    "This tree's rates are per unit of exposure, so these rows need theirs."
+                )
             if source.shape[0] == 0:
                 raise ValueError("X has no rows.")
             table = Encoder(schema, range(len(schema.columns)), type(self).__name__).encode(source)
@@ -158,7 +164,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
             return copy.copy(self)._adopt(_without_nodes(model, nodes))
         changes: dict[str, Any]
         if leaves is not None:
-            options.check_option("max_leaves", leaves, shown_as="leaves")
+            options.check_count("leaves", leaves)
             changes = {"alpha": 0.0, "max_leaves": leaves}
         elif rule is not None:
             options.check_option("rule", rule)
@@ -171,8 +177,10 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
             changes = {"alpha": alpha, "max_leaves": None}
         else:
             raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
-        other: Self = copy.copy(self).set_params(**changes)
-        return other._adopt(pruned(model, changes["alpha"], other.rule, other.max_leaves))
+        subtree = pruned(model, changes["alpha"], rule or self.rule, changes["max_leaves"])
+        if self.search == "lookahead":  # whose budget made the grown tree, and must stay in range
+            changes["max_leaves"] = min(changes["max_leaves"] or self.max_leaves, self.max_leaves)
+        return copy.copy(self).set_params(**changes)._adopt(subtree)
 
     def refit_leaves(
         self, X: Any, y: Any, sample_weight: Any = None, *, counts: Any = None, exposure: Any = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,8 @@ class Encoder:
     def _sources(self, table: Table) -> list[int] | None:
         """Where the table has each of the schema's columns; None if they go by position."""
         n_columns = len(self.schema.columns)
+        if table.is_numbered and all(map(str.isdigit, self.schema.places)):
+            table = replace(table, names=[*map(str, range(table.shape[1]))])  # pandas' 0, 1, 2
         if table.names is None or not self.schema.is_named:
             if table.shape[1] != n_columns:
                 raise ValueError(

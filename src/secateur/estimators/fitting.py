@@ -1,4 +1,9 @@
-"""From checked inputs to a model: what `fit` does, and what resampling does many times over."""
+"""From checked inputs to a model: what `fit` does, and what resampling does many times over.
+
+The user's y takes three forms. Its `Outcome` is what the model keeps: the task, classes and costs.
+A `Target` is y bound to a loss and to some weights, for the engine. The `Response` holds the first
+and makes the second, anew for each resample.
+"""
 
 from __future__ import annotations
 

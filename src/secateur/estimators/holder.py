@@ -48,8 +48,8 @@ class Holder:
     def _by_leaf(self, by_node: NDArray[Any], X: Any, names: Any) -> Any:
         """Each row's entry of `by_node`. For a Dask frame it is lazy, and has these names."""
         if is_dask(X):
-            on_cluster = require("secateur.estimators.on_cluster", "dask")
-            return on_cluster.by_leaf_lazily(self._encoder, self._router, by_node, X, names)
+            scoring = require("secateur.estimators.dask_frames.scoring", "dask")
+            return scoring.by_leaf_lazily(self._encoder, self._router, by_node, X, names)
         return by_node.take(self.apply(X), axis=0)
 
     def _encoded(self, X: Any) -> Floats:

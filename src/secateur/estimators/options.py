@@ -37,6 +37,8 @@ def _one_of(*choices: str) -> tuple[Callable[[Any], bool], str]:
     return lambda value: isinstance(value, str) and value in choices, f"one of {some_of(choices)}"
 
 
+_SHARE = (lambda v: _is_share(v) and v < 1, "a number between 0 and 1")
+_COUNT = (lambda v: is_whole(v, 1), "a whole number of 1 or more")
 _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "alpha": (
         lambda v: v is None or is_amount(v) or (isinstance(v, str) and v == "cv"),
@@ -68,7 +70,7 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "level_guard": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
     "runner_ups": (lambda v: is_whole(v, 0), "a whole number of 0 or more"),
-    "quantile": (lambda v: _is_share(v) and v < 1, "a number between 0 and 1"),
+    "quantile": _SHARE,
     "shrink": (
         lambda v: is_amount(v) and (v == 0 or 1e-50 < v < np.inf),
         "a finite number of 0 or more",
@@ -96,10 +98,21 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def check_option(name: str, value: Any, shown_as: str | None = None) -> None:
-    is_allowed, allowed = _ALLOWED[name]
+def check_option(name: str, value: Any) -> None:
+    _check(name, value, *_ALLOWED[name])
+
+
+def check_share(name: str, value: Any) -> None:
+    _check(name, value, *_SHARE)
+
+
+def check_count(name: str, value: Any) -> None:
+    _check(name, value, *_COUNT)
+
+
+def _check(name: str, value: Any, is_allowed: Callable[[Any], bool], allowed: str) -> None:
     if not is_allowed(value):
-        raise ValueError(f"{shown_as or name} must be {allowed}, not {value!r}.")
+        raise ValueError(f"{name} must be {allowed}, not {value!r}.")
 
 
 def check_options(params: Mapping[str, Any]) -> None:
@@ -163,7 +176,7 @@ def directions_of(option: Any, schema: Schema) -> Ints:
     directions = np.zeros(len(names), np.int8)
     if option is None:
         return directions
-    if not isinstance(option, Mapping):
+    if not hasattr(option, "items"):
         option = dict(enumerate(option))
         if len(option) != len(names):
             raise ValueError(

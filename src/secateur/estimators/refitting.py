@@ -6,22 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from secateur.engine.kernels.grow import estimate_node
+from secateur.engine.estimation import estimate_subtree
 from secateur.engine.routing import Router
 from secateur.engine.sample import Sample
-from secateur.engine.targets import Membership, Target
+from secateur.engine.targets import Membership
 from secateur.estimators.fitting import Problem
-from secateur.model.arrays import Floats, Ints
+from secateur.model.arrays import Ints
 from secateur.model.fitted import BeforeRefit, Model
 from secateur.model.follow_up import FollowUp
-from secateur.model.tree import BY_BLANK
 
 
 def refitted(model: Model, problem: Problem) -> Model:
     tree, sample, target = model.tree, Sample.of(problem.counts), problem.target(problem.counts)
     rows = target.row_order(sample)
     leaves = Router(tree, model.is_split).leaves(problem.table)[rows].astype(np.intp)
-    value, loss, entries = _estimate(model, target, sample, rows, leaves, problem.directions)
+    value, loss, entries = estimate_subtree(model, target, sample, rows, leaves, problem.directions)
     members = Membership(tree.parent, rows, leaves, entries, sample, target)
     with np.errstate(all="ignore"):  # most nodes of the grown tree have no rows
         figures = target.describe(sample, members, value, loss)
@@ -48,33 +47,6 @@ def refitted(model: Model, problem: Problem) -> Model:
         follow_up=_follow_up(model, problem, entries),
         before_refit=model.before_refit or BeforeRefit(tree.weight, tree.value),
     )
-
-
-def _estimate(
-    model: Model, target: Target, sample: Sample, rows: Ints, leaves: Ints, directions: Ints
-) -> tuple[Floats, Floats, Ints]:
-    """Each node's value, loss and number of entries, within bounds as in growth."""
-    tree, criterion = model.tree, target.criterion(sample, is_plain=False)
-    places = {int(leaf): np.flatnonzero(leaves == leaf) for leaf in model.leaves}
-    for node in model.nodes[model.is_split[model.nodes]][::-1].tolist():
-        left = int(tree.nodes["left"][node])
-        places[node] = np.sort(np.append(places[left], places[left + 1]))
-
-    value, loss = np.zeros(len(tree.nodes)), np.zeros(len(tree.nodes))
-    entries, bounds = np.zeros(len(tree.nodes), np.int64), {0: (-np.inf, np.inf)}
-    for node in (node for node in model.nodes.tolist() if len(places[node])):
-        lowest, highest = bounds[node]
-        value[node], loss[node], _ = estimate_node(criterion, rows[places[node]], lowest, highest)
-        entries[node] = len(places[node])
-        if not model.is_split[node]:
-            continue
-        left, split = int(tree.nodes["left"][node]), tree.splits[tree.nodes["split"][node]]
-        bounds[left] = bounds[left + 1] = (lowest, highest)
-        direction, sides = directions[split["column"]], (places[left], places[left + 1])
-        if direction and split["test"] != BY_BLANK and all(map(len, sides)):
-            middle = sum(estimate_node(criterion, rows[s], lowest, highest)[0] / 2 for s in sides)
-            bounds[left], bounds[left + 1] = ((lowest, middle), (middle, highest))[::direction]
-    return value, loss, entries
 
 
 def _follow_up(model: Model, problem: Problem, entries: Ints) -> FollowUp | None:

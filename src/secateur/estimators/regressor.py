@@ -16,7 +16,7 @@ from secateur.estimators.base import BaseTree
 from secateur.estimators.docstrings import with_shared_parameters
 from secateur.estimators.fitting import Response
 from secateur.estimators.options import check_choice
-from secateur.estimators.vectors import name_of, read_numbers, refuse_rows
+from secateur.estimators.vectors import TARGET, name_of, read_numbers, refuse_rows
 from secateur.model.arrays import Floats
 from secateur.model.outcome import Outcome
 
@@ -100,7 +100,7 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
         is_own = isinstance(criterion, tuple) and hasattr(criterion, "deviance")
         if not is_own:
             check_choice("criterion", criterion, CRITERIA)
-        values = read_numbers(y, "The target y", n_rows)
+        values = read_numbers(y, TARGET, n_rows)
         if criterion == "poisson":
             return self._rate_response(name, values, exposure)
         if exposure is not None:
@@ -121,12 +121,16 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
 
     def _rate_response(self, name: str, events: Floats, exposure: Any) -> Response:
         Poisson().check_target(events)
+        if not events.any():
+            raise ValueError("criterion='poisson' found no events: the target y is 0 in every row.")
         amounts, shrink = np.ones(len(events)), float(self.shrink)
         if exposure is not None:
             amounts = read_numbers(exposure, "exposure", len(events), non_negative=True)
             refuse_rows((amounts == 0) & (events > 0), "exposure is 0 although there are events")
         return Response(
-            Outcome("rate", name, "rate", "half Poisson deviance"),
+            Outcome(
+                "rate", name, "rate", "half Poisson deviance", has_exposure=exposure is not None
+            ),
             events,
             lambda weights, *_: RateTarget(Poisson(), events, amounts, weights, shrink),
             amounts,

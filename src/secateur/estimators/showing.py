@@ -66,7 +66,7 @@ class Showing(Holder):
         Those from the training rows are optimistic, and say so: see `refit_leaves`.
         Example: ``tree.leaf_intervals().to_frame()``.
         """
-        options.check_option("quantile", level, shown_as="level")
+        options.check_share("level", level)
         return leaf_intervals(self._model, level, time)
 
     def plot(self) -> Figure:

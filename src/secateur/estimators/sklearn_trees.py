@@ -57,6 +57,9 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
             totals = np.sqrt(risk * weight[0] / weight)[:, None]
         statistic = "median" if criterion == "absolute_error" else "mean"
         outcome = Outcome("regression", "y", statistic, "impurity")
+        if criterion == "poisson":
+            totals = np.column_stack([value[:, 0] * weight, weight])
+            outcome = Outcome("rate", "y", "rate", "impurity")
 
     nodes, splits = _nodes_and_splits(source, order, parent, risk)
     count = source.n_node_samples[order].astype(np.int64)

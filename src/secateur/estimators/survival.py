@@ -117,12 +117,12 @@ class SurvivalTree(BaseTree):
     def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
         pairs, shrink = read_survival(y, n_rows), float(self.shrink)
         time, event = np.ascontiguousarray(pairs.T)
+        if not event.any():
+            raise ValueError("y has no events: every row is censored, so nothing can be learnt.")
+        if exposure is not None:
+            raise ValueError("exposure is for TreeRegressor(criterion='poisson').")
 
         def target(weights: Floats, counts: Ints, is_bounded: bool) -> RateTarget:
-            if not (event * weights).any():
-                raise ValueError(
-                    "y has no events: every row is censored, so nothing can be learnt."
-                )
             exposure = hazard_exposure(time, event, weights * counts)
             return RateTarget(Poisson(), event, exposure, weights, shrink)
 

@@ -22,11 +22,12 @@ class Table:
     names: list[str] | None
     cells: Callable[[int], Cells]
     numbers: NDArray[Any] | None = None  # the whole of it, if it is a numeric matrix
+    is_numbered: bool = False  # a frame whose columns are 0, 1, 2, as pandas gives by default
 
 
 def as_table(X: Any) -> Table:
     if isinstance(X, np.ndarray):
-        return _array_table(X)
+        return _array_table(as_array(X))
     if is_dask(X):
         raise ValueError(
             "Only fit, predict, predict_proba and apply take a Dask frame. Pass X.compute()."
@@ -49,6 +50,8 @@ def is_dask(X: Any) -> bool:
 
 
 def as_array(values: Any) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         return np.asarray(values, dtype=object)  # or NumPy would turn numbers and NaN into text
@@ -56,9 +59,6 @@ def as_array(values: Any) -> NDArray[Any]:
 
 
 def _array_table(array: NDArray[Any]) -> Table:
-    if isinstance(array, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(array), None, array.data)  # type: ignore[call-overload]
-    array = np.asarray(array)
     if array.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
@@ -77,11 +77,12 @@ def _frame_table(frame: nw.DataFrame[Any]) -> Table:
     names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         raise _repeated_names(names)
-    is_numbered = labels == list(range(len(labels)))  # as pandas does when given no names
+    is_numbered = labels == list(range(len(labels)))
     return Table(
         frame.shape,
         None if is_numbered else names,
         lambda place: cells_of_series(frame.get_column(labels[place]), f"Column {names[place]!r}"),
+        is_numbered=is_numbered,
     )
 
 

@@ -24,6 +24,7 @@ from secateur.model.arrays import Floats, Ints
 
 LARGEST = 1e290  # leaves room to add up any number of them
 NEGLIGIBLE_WEIGHT = 1e-60  # of the largest: products of such weights would underflow
+TARGET = "The target y"
 MAX_CLASSES = 5_000
 
 
@@ -46,7 +47,7 @@ def read_vector(values: Any, name: str, n_rows: int) -> Cells:
         length, cells = len(series), cells_of_series(series, name)
     else:
         array = as_array(values)
-        if array.ndim == 2 and array.shape[1] == 1 and name.endswith("y"):
+        if array.ndim == 2 and array.shape[1] == 1 and name == TARGET:
             array = column_or_1d(array, warn=True)
         if array.ndim != 1:
             raise ValueError(
@@ -104,7 +105,7 @@ def read_weights(sample_weight: Any, counts: Any, n_rows: int) -> tuple[Floats, 
 
 def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
     """The classes in sorted order, and each row's position among them."""
-    cells = read_vector(y, "The target y", n_rows)
+    cells = read_vector(y, TARGET, n_rows)
     if isinstance(cells, Moments):
         raise ValueError(
             "Unknown label type: y holds dates. Make them text to use them as classes."

@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers."""
+"""The array types that pass between layers."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = NDArray[Any]  # a structured dtype, named where the array is declared
+
+
+def spans(starts: Ints, sizes: Ints) -> Ints:
+    """The positions of several stretches of an array, one after another."""
+    return np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)

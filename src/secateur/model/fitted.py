@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from secateur.model.arrays import Bools, Floats, Ints
+from secateur.model.arrays import Bools, Floats, Ints, spans
 from secateur.model.follow_up import FollowUp, SurvivalCurve
 from secateur.model.outcome import Outcome
 from secateur.model.path import PathArrays
@@ -128,6 +128,4 @@ class Model:
         """The place of every split and surrogate in use, and of its node's own split."""
         inner = self.tree.nodes[self.is_split]
         sizes = 1 + inner["n_surrogates"].astype(np.intp)
-        primaries = np.repeat(inner["split"], sizes)
-        ranks = np.arange(len(primaries)) - np.repeat(sizes.cumsum() - sizes, sizes)
-        return primaries + ranks, primaries
+        return spans(inner["split"], sizes), np.repeat(inner["split"], sizes)

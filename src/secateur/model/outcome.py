@@ -38,6 +38,7 @@ class Outcome:
     classes: NDArray[Any] | None = None
     costs: Floats | None = None  # by true and then predicted class
     operating_point: OperatingPoint | None = None
+    has_exposure: bool = False  # else a rate is per row
 
     def without_bound(self) -> Outcome:
         point = self.operating_point

@@ -45,6 +45,7 @@ class SavedOutcome(Strict, frozen=True):
     class_type: Annotated[str, msgspec.Meta(pattern=r"^(O|U|b1|[iu][1248]|f[248])\Z")]
     costs: list[list[float]] | None
     operating_point: OperatingPoint | None
+    has_exposure: bool
 
 
 class SavedNodes(Strict, frozen=True):
@@ -146,6 +147,7 @@ def write_model(
             "O" if classes is None else _type_code(classes.dtype),
             None if outcome.costs is None else outcome.costs.tolist(),
             outcome.operating_point,
+            outcome.has_exposure,
         ),
         alpha=model.alpha if np.isfinite(model.alpha) else None,
         kept_splits=np.flatnonzero(model.is_split).tolist(),
@@ -214,6 +216,7 @@ def _as_model(saved: Saved) -> Model:
             None if outcome.classes is None else np.array(outcome.classes, outcome.class_type),
             None if outcome.costs is None else np.array(outcome.costs),
             outcome.operating_point,
+            outcome.has_exposure,
         ),
         Tree(records, splits, levels, parent, count, weight, effective_count, value, totals, risk),
         PathArrays(

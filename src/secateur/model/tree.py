@@ -21,7 +21,7 @@ BY_ORDER = 1  # the same, of a level's place in its order
 BY_SUBSET = 2  # which of two sets has the level?
 BY_BLANK = 3  # is there a value at all?
 
-# Once encoded, a level is its position in the schema, a blank is NaN, and a new level is:
+# An encoded level is its position in the schema, a blank is NaN, and a new level is this.
 UNSEEN_LEVEL = -1.0
 
 # How a row's value met one split: placed by it, blank, a new level, or a level that the node lacked.

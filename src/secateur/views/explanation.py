@@ -36,6 +36,7 @@ class RowExplanation:
 
     leaf: int
     prediction: Any
+    label: Any  # the class whose probability is explained; None for a number
     quantity: str  # what the value is, such as "probability of bad"
     value: float
     baseline: float
@@ -43,7 +44,7 @@ class RowExplanation:
     reasons: tuple[Reason, ...]  # largest effect first
 
     def __repr__(self) -> str:
-        label = "" if self.prediction == self.value else f"{plain(self.prediction)}, "
+        label = "" if self.label is None else f"{plain(self.prediction)}, "
         lines = [
             f"Leaf {self.leaf}: {label}{self.quantity} {figure(self.value)}, "
             f"against {figure(self.baseline)} for all rows"
@@ -187,6 +188,7 @@ class Explanation(Sequence[RowExplanation]):
         return RowExplanation(
             leaf,
             model.predictions[leaf : leaf + 1].tolist()[0],
+            None if classes is None else classes[place : place + 1].tolist()[0],
             model.outcome.statistic
             if classes is None
             else f"probability of {plain(classes[place])}",

@@ -115,5 +115,6 @@ def limit_text(model: Model) -> str:
 def footnotes(model: Model) -> list[str]:
     """What a reader must know that the nodes do not show."""
     binned = [column.n_bins for column in model.schema.columns if column.n_bins]
-    bins = f"Binned: {count_of(len(binned), 'column')} could be cut only at {max(binned, default=0)} quantiles."
+    columns, most = count_of(len(binned), "column"), max(binned, default=0)
+    bins = f"Binned: {columns} could be cut only at {most} quantiles."
     return [text for text in (decision_text(model), bins * bool(binned), limit_text(model)) if text]

@@ -30,6 +30,8 @@ def run(arguments: Namespace) -> None:
             tree.fit(X, y, **by_row)
     if arguments.test:
         scored = read_fresh_table(arguments.test, arguments, tree._model)
+        for line in scored.notes:
+            remark(f"{scored.origin}: {line}")
         how["test"] = (scored.X, scored.y, scored.fit_arguments)
     else:
         how["cv"] = (

@@ -15,11 +15,6 @@ def run(arguments: Namespace) -> None:
     arguments.target = arguments.target or model.outcome.name
     if bool(arguments.event) != (model.outcome.task == "survival"):
         raise ValueError("--event is needed for a survival tree, and for no other.")
-    had_exposure = model.outcome.task == "rate" and model.tree.totals[0, 1] != model.tree.weight[0]
-    if had_exposure and not arguments.exposure:
-        raise ValueError(
-            "This tree's rates are per unit of exposure. Name its column in --exposure."
-        )
     table = read_fresh_table(arguments.data, arguments, model)
     for line in table.notes:
         remark(line)

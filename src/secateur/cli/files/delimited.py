@@ -101,7 +101,7 @@ class DelimitedFile:
         for first, _, cells in self._rows(lines, is_strict=True, before=self._header_end):
             if len(cells) != width:
                 filled = [place for place, cell in enumerate(cells) if cell.strip(" \t\xa0\x1a")]
-                if not filled or cells[0].startswith("#"):
+                if not filled or (len(cells) == 1 and cells[0].startswith("# ")):
                     continue
                 if len(cells) < self._width or filled[-1] >= width:
                     raise ValueError(self._ragged(first, len(cells)))

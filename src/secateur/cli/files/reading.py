@@ -13,23 +13,24 @@ import pyarrow.compute as pc
 from secateur.cli.files import dates, numbers
 from secateur.cli.files.headers import folded
 from secateur.cli.files.source import FileOptions, Source
-from secateur.cli.files.text_column import TextColumn, blank_spellings
+from secateur.cli.files.text_column import TextColumn
 from secateur.model.arrays import Ints
 from secateur.model.schema import Column, level_text
+from secateur.support.messages import some_of
 
 _STYLES = {"number": numbers.STYLES, "date": dates.STYLES}
 
 
 @dataclass(frozen=True)
-class Cells:
+class FileRows:
     """Rows as the file has them, less the empty ones."""
 
     table: pa.Table
     records: Ints  # each row's number among those that the source gave
 
-    def where(self, is_kept: Any) -> Cells:
+    def where(self, is_kept: Any) -> FileRows:
         keep = np.asarray(is_kept)
-        return self if keep.all() else Cells(self.table.filter(keep), self.records[keep])
+        return self if keep.all() else FileRows(self.table.filter(keep), self.records[keep])
 
 
 class Reader:
@@ -43,10 +44,10 @@ class Reader:
         self._possible: dict[str, set[str]] = {}
         self._stated = {"number": options.decimal, "date": options.date_order}
 
-    def batches(self) -> Iterator[Cells]:
+    def batches(self) -> Iterator[FileRows]:
         n_seen = 0
         for table in self.source.batches():
-            cells = Cells(table, np.arange(n_seen, n_seen + len(table)))
+            cells = FileRows(table, np.arange(n_seen, n_seen + len(table)))
             n_seen += len(table)
             if not self.source.is_typed:
                 cells = cells.where(~_are_empty(table))
@@ -54,24 +55,33 @@ class Reader:
             if len(cells.table):
                 yield cells
 
-    def whole(self) -> Cells:
+    def whole(self) -> FileRows:
         batches = list(self.batches())
         if not batches:
             raise ValueError(f"{self.source.origin} has a header, but no rows.")
         tables, records = [batch.table for batch in batches], [batch.records for batch in batches]
-        return Cells(pa.concat_tables(tables), np.concatenate(records))
+        return FileRows(pa.concat_tables(tables), np.concatenate(records))
 
-    def is_blank(self, cells: Cells, name: str) -> Any:
-        column = cells.table[name]
-        if not self.source.is_typed:
-            texts = pc.utf8_lower(pc.utf8_trim_whitespace(column))
-            return pc.is_in(texts, pa.array(blank_spellings(self._options))).to_numpy()
-        return pc.is_null(column, nan_is_null=True).to_numpy()
+    def is_blank(self, cells: FileRows, name: str, wanted: str | Column | None) -> Any:
+        column = None if self.source.is_typed else self._text_column(cells, name, wanted)
+        if column is None:
+            return pc.is_null(cells.table[name], nan_is_null=True).to_numpy()
+        is_blank = column.blank_rows(wanted.level_places if isinstance(wanted, Column) else ())
+        if wanted is None and (words := column.blank_words()):
+            way_out = "To keep it as a class, pass --blank ''."
+            if len(cells.table[name].filter(~is_blank).unique()) == 1:
+                raise ValueError(
+                    f"{name!r} has only one class once {words[0]!r} is read as blank. {way_out}"
+                )
+            self.notes.append(f"In {name!r}, {some_of(words)} is read as blank. {way_out}")
+        return is_blank
 
-    def place_of(self, cells: Cells, row: int) -> str:
+    def place_of(self, cells: FileRows, row: int) -> str:
         return f"{self.source.origin}, {self.source.place_of(int(cells.records[row]))}"
 
-    def typed(self, cells: Cells, kinds: Mapping[str, str | Column | None]) -> dict[str, pa.Array]:
+    def typed(
+        self, cells: FileRows, kinds: Mapping[str, str | Column | None]
+    ) -> dict[str, pa.Array]:
         """These columns as a stated kind, as a model's column, or with None as what they look like.
 
         A stated kind is "number", "date" or "text".
@@ -96,7 +106,7 @@ class Reader:
             typed[column.name] = self._values(column, kind, wanted)
         return {name: typed[name] for name in kinds}
 
-    def _text_column(self, cells: Cells, name: str, wanted: Any) -> TextColumn | None:
+    def _text_column(self, cells: FileRows, name: str, wanted: Any) -> TextColumn | None:
         column = cells.table[name]
         is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
         if not is_text:
@@ -110,6 +120,10 @@ class Reader:
         if isinstance(wanted, Column):
             return column.levels(_level_finder(wanted))
         levels = column.levels()
+        if words := column.blank_words():
+            self.notes.append(
+                f"In {column.name!r}, {some_of(words)} is read as blank. --blank '' keeps it."
+            )
         if merged := column.merged_spellings:
             self.notes.append(
                 f"In {column.name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} "

@@ -119,6 +119,17 @@ class TextColumn:
         names = [usual[key(text)] if text and tidy(text) else None for text in texts]
         return pa.array(names, pa.string()).take(self._codes)
 
+    def blank_rows(self, known: Collection[str] = ()) -> Any:
+        """Which cells are blank in a column of any kind. Those that are `known` never are."""
+        is_blank = self._texts_except(self._blanks).is_null()
+        is_known = pc.is_in(self._texts, pa.array(list(known), pa.string()))
+        return pc.and_not(is_blank, is_known).take(self._codes).to_numpy(False)
+
+    def blank_words(self) -> list[str]:
+        """The cells, other than empty ones, that are taken for blanks."""
+        words = self._texts.filter(self._texts_except(self._blanks).is_null()).to_pylist()
+        return [word for word in words if word]
+
     def refuse(self, distinct: int, problem: str) -> NoReturn:
         place = self._place_of(pc.index(self._codes, distinct).as_py())
         raise ValueError(
@@ -180,7 +191,10 @@ class TextColumn:
 
     @property
     def _blanks(self) -> list[str]:
-        return blank_spellings(self._options)
+        if self._options.blank is not None:
+            return ["", *(text.lower() for text in self._options.blank)]
+        is_sign = pc.index(self._texts, "+").as_py() >= 0  # then "-" is its opposite
+        return ["", *(text for text in BLANKS if not (is_sign and text == "-"))]
 
     @cached_property
     def _value_texts(self) -> pa.Array:
@@ -188,8 +202,3 @@ class TextColumn:
 
     def _texts_except(self, blanks: list[str]) -> pa.Array:
         return pc.if_else(pc.is_in(pc.utf8_lower(self._texts), pa.array(blanks)), None, self._texts)
-
-
-def blank_spellings(options: FileOptions) -> list[str]:
-    """What stands for a blank in a column of any kind."""
-    return ["", *(BLANKS if options.blank is None else (text.lower() for text in options.blank))]

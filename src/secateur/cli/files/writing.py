@@ -5,12 +5,14 @@ from __future__ import annotations
 import gzip
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from secateur.cli.console import remark
 from secateur.support.atomic import replacing
 from secateur.support.extras import require
 
@@ -59,10 +61,20 @@ def _as_cells(values: pa.Array) -> pa.Array:
         pc.match_substring_regex(texts, r"^\s*[=+\-@]|^[\t\r]"),
         pc.match_substring_regex(texts, r"^[-+]?\d*[.,]?\d+([eE][-+]?\d+)?$"),
     )
+    if pc.any(is_formula).as_py():
+        _note_apostrophes()
     texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
     needs_quotes = pc.match_substring_regex(texts, r'[",;\t\r\n]')
     return pc.if_else(needs_quotes, quoted, texts).take(encoded.indices)
+
+
+@cache  # so that it is said once
+def _note_apostrophes() -> None:
+    remark(
+        "Text that starts like a formula was given an apostrophe in front. "
+        "To keep it as it is, write .xlsx or .parquet with --out."
+    )
 
 
 def _write_parquet(batches: Iterator[pa.Table], file: IO[bytes]) -> None:

@@ -3,7 +3,7 @@
 from secateur.engine.kernels.compiler import helper
 from secateur.engine.kernels.criteria.classes import Classes
 from secateur.engine.kernels.row_lists import ROW
-from secateur.engine.kernels.scan import Terms, count_of
+from secateur.engine.kernels.scan import Terms, copies_of
 from secateur.engine.kernels.state import FEW_LEVELS, NO_GAIN
 from secateur.model.arrays import Ints
 
@@ -28,7 +28,7 @@ def search_all_subsets(
     for run in range(n_runs):
         for item in items[starts[run] : starts[run + 1]]:
             table[run, classes.label[item & ROW]] += classes.mass[item & ROW]
-            table[run, n_classes] += count_of(terms.counts, item & ROW)
+            table[run, n_classes] += copies_of(terms.counts, item & ROW)
 
     whole, best, best_subset = 0.0, NO_GAIN, 0
     for subset in range(0, 1 << n_runs, 2):

@@ -8,7 +8,7 @@ from secateur.engine.kernels.candidates import count_present, send_rows, take_be
 from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.row_lists import GOES_LEFT, copy_items, partition
-from secateur.engine.kernels.scan import Terms, count_of
+from secateur.engine.kernels.scan import Terms, copies_of
 from secateur.engine.kernels.search import search_column
 from secateur.engine.kernels.state import (
     ANY_COLUMN,
@@ -195,7 +195,7 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
         is_right, table_row = wide(work.sides[row]), rows[row]
         work.destinations[row] = (GOES_LEFT << is_right) + n_left + is_right * (n_right - n_left)
         rows[np.uint64(n_left)] = work.spill[np.uint64(n_right)] = table_row
-        left_count += count_of(work.counts, row) * (1 - is_right)
+        left_count += copies_of(work.counts, row) * (1 - is_right)
         n_left += 1 - is_right
         n_right += is_right
     copy_items(work.spill[:n_right], rows[n_left:])

@@ -10,7 +10,7 @@ import numpy as np
 from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.row_lists import ROW
-from secateur.engine.kernels.scan import Terms, count_of, scan_between
+from secateur.engine.kernels.scan import Terms, copies_of, scan_between
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import LEFT, RIGHT
@@ -57,7 +57,7 @@ def _place_by_others(
             level_amount += amount[item & ROW]
         for item in level:
             row = item & ROW
-            count = count_of(counts, row)
+            count = copies_of(counts, row)
             others_mass = level_mass - mass[row] / count
             sides[row] = heavier
             if others_mass > SPLIT_TIE * level_mass:

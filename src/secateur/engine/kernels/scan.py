@@ -81,5 +81,5 @@ def legal_cuts(items: Ints, terms: Terms) -> tuple[int, int]:
 
 
 @inlined
-def count_of(counts: Ints, row: int) -> int:
+def copies_of(counts: Ints, row: int) -> int:
     return counts[row] if len(counts) else 1

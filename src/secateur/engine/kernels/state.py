@@ -91,7 +91,7 @@ class Workspace(NamedTuple):
     run_starts: Ints  # where each level that is present begins in the list
     run_order: Ints
     run_keys: Floats
-    level_sides: Ints  # per column, the side of each level that is present
+    level_sides: Ints  # per column, the side of each run of its list, not by level
     candidates: Records  # of CANDIDATE, by column
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from secateur.engine.kernels.candidates import count_present, send_rows, take_best, write_split
 from secateur.engine.kernels.compiler import helper, inlined
 from secateur.engine.kernels.row_lists import ROW, TIED, end_of_run
-from secateur.engine.kernels.scan import count_of
+from secateur.engine.kernels.scan import copies_of
 from secateur.engine.kernels.state import (
     MAX_SURROGATES,
     NO_GAIN,
@@ -78,13 +78,13 @@ def _imitate_with_cut(
     for item in items:
         weight += abs(votes[item & ROW])
         balance += votes[item & ROW]
-        n_voters += count_of(counts, item & ROW) * (votes[item & ROW] != 0)
+        n_voters += copies_of(counts, item & ROW) * (votes[item & ROW] != 0)
     # With the low rows sent left, the weight that agrees is weight / 2 + lead; sent right, - lead.
     best, lead, n_low = NO_GAIN, -balance / 2, 0
     for position in range(len(items) - 1):
         row = items[position] & ROW
         lead += votes[row]
-        n_low += count_of(counts, row) * (votes[row] != 0)
+        n_low += copies_of(counts, row) * (votes[row] != 0)
         if (
             abs(lead) > best + tolerance
             and not items[position + 1] & TIED
@@ -111,7 +111,7 @@ def _imitate_with_levels(
         for item in level:
             vote, side = votes[item & ROW], sides[run]
             if is_guarded:  # a row may not vouch for itself, or an id would agree perfectly
-                side = _majority(balance - vote / count_of(counts, item & ROW), weight, heavier)
+                side = _majority(balance - vote / copies_of(counts, item & ROW), weight, heavier)
             agreed += max(vote * (1 - 2 * side), 0.0)
         start, run = start + len(level), run + 1
     return agreed

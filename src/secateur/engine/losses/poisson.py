@@ -24,5 +24,3 @@ class Poisson(NamedTuple):
                 f"criterion='poisson' needs a target of 0 or more, but y has {y.min():g}. "
                 "Use 'squared_error' for a target that can be negative."
             )
-        if y.max() == 0:
-            raise ValueError("criterion='poisson' found no events: the target y is 0 in every row.")

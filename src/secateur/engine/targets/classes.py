@@ -19,6 +19,8 @@ from secateur.engine.targets.numbers import mean_criterion
 from secateur.model.arrays import Floats, Ints
 from secateur.model.outcome import cheapest_classes
 
+MAX_CELLS = 300_000_000  # nodes times classes: a tree holds two such tables
+
 
 class ClassTarget(Target):
     def __init__(
@@ -71,6 +73,11 @@ class ClassTarget(Target):
     def describe(
         self, sample: Sample, members: Membership, value: Floats, loss: Floats
     ) -> NodeFigures:
+        if len(value) * self.n_classes > MAX_CELLS:
+            raise ValueError(
+                f"A tree of {len(value):,} nodes and {self.n_classes:,} classes needs too much "
+                "memory. Raise min_samples_leaf, or if y is an amount use TreeRegressor."
+            )
         totals = members.add_up(sample.counted(self.weights), self.labels, self.n_classes)
         if self.is_bounded:
             # Undo the costs in steps that each keep order, so that rounding breaks no constraint.

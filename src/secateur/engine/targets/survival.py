@@ -11,6 +11,8 @@ def hazard_exposure(time: Floats, event: Floats, weights: Floats) -> Floats:
     On this scale all rows together have a rate of 1, whatever the shape of their survival curve,
     so a node's rate is its relative hazard.
     """
+    if not (event * weights).any():  # a resample may draw none, and its tree is then the root
+        return np.ones(len(time))
     weights = weights / weights.max()
     # A row that leaves at time 0 was still at risk: give it half of the shortest time there is.
     positive = time[(time > 0) & (weights > 0)]

@@ -11,7 +11,7 @@ from secateur.cluster.bins import Sketch
 from secateur.engine.columns import refuse_infinity
 from secateur.estimators.encoding import in_name_order, learn_schema
 from secateur.estimators.tables import as_table
-from secateur.estimators.vectors import read_labels, read_numbers, refuse_rows
+from secateur.estimators.vectors import TARGET, read_labels, read_numbers, refuse_rows
 from secateur.model.arrays import Floats, Ints
 from secateur.model.schema import MICROSECONDS_PER_DAY, Column, level_text
 
@@ -34,7 +34,7 @@ class Survey:
 def row_values(part: Any, is_class: bool) -> tuple[Any, Floats | None, Floats | None, Any]:
     """A partition's checked y, weights and exposure, and which of its rows take part."""
     n_rows = len(part)
-    y = read_labels(part[Y], n_rows) if is_class else read_numbers(part[Y], "The target y", n_rows)
+    y = read_labels(part[Y], n_rows) if is_class else read_numbers(part[Y], TARGET, n_rows)
     weights, exposure = (
         read_numbers(part[role], name, n_rows, non_negative=True) if role in part else None
         for role, name in ((WEIGHT, "sample_weight"), (EXPOSURE, "exposure"))

@@ -20,7 +20,7 @@ MakeTarget = Callable[[Floats, Floats | None, Floats, Ints], Target]
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class StandIns:
     """The first cells are those of the whole table's root, which fix the classes' shares."""
 
     target: Target
@@ -29,7 +29,7 @@ class Cells:
     places: tuple[Ints, ...]  # of each of those, in the caller's sums
 
     @classmethod
-    def of(cls, sums: Floats, root: Floats, shape: Shape, make_target: MakeTarget) -> Cells:
+    def of(cls, sums: Floats, root: Floats, shape: Shape, make_target: MakeTarget) -> StandIns:
         """One for each entry of `sums`, whose last axes are class and part, that has any row."""
         places, root_labels = (np.nonzero(shape.unpack(own)[0]) for own in (sums, root))
         count, weight, mass, amount = shape.unpack(

@@ -1,0 +1,1 @@
+"""`fit` and `predict` for a Dask frame. Rows stay on the workers."""

@@ -1,0 +1,104 @@
+"""From a surveyed frame to partitions of bins, each row with its fold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from secateur.cluster.bins import Bins
+from secateur.cluster.partition import Partition
+from secateur.estimators.dask_frames.survey import (
+    GROUP,
+    Survey,
+    row_values,
+)
+from secateur.estimators.encoding import Encoder
+from secateur.estimators.fitting import checked_pairs
+from secateur.estimators.tables import as_table
+from secateur.model.arrays import Ints
+from secateur.model.schema import MICROSECONDS_PER_DAY, Schema, level_text
+
+_NEVER_TESTED = -2
+
+
+def binned_schema(found: Survey, max_bins: int) -> tuple[Schema, Bins]:
+    columns, tops = [], []
+    for column, sketch in zip(found.columns, found.sketches, strict=True):
+        own = (
+            np.arange(len(column.levels), dtype=float)
+            if sketch is None
+            else sketch.bin_tops(max_bins)
+        )
+        tops.append(own / MICROSECONDS_PER_DAY if column.kind == "date" else own)
+        columns.append(
+            column if sketch is None or sketch.is_exact else replace(column, n_bins=len(own))
+        )
+    return Schema(tuple(columns), is_named=True), Bins(tops)
+
+
+def cluster_folds(params: dict[str, Any], n_rows: int, groups: Any) -> tuple[int, Ints | None]:
+    """How many folds there are, and each row's if the user has dealt them."""
+    cv = params["cv"]
+    if params["alpha"] != "cv":
+        return 0, None
+    if isinstance(cv, Integral):
+        return int(cv), None
+    problem = "On Dask, cv must be a number, a KFold, a PredefinedSplit, or pairs of positions"
+    if groups is not None or (
+        hasattr(cv, "split") and type(cv).__name__ not in ("KFold", "PredefinedSplit")
+    ):
+        raise ValueError(f"{problem}; and with groups, a number.")
+    pairs = checked_pairs(cv.split(np.empty((n_rows, 0))) if hasattr(cv, "split") else cv, n_rows)
+    folds = np.full(n_rows, _NEVER_TESTED, np.int32)
+    for number, (train, test) in enumerate(pairs):
+        times = np.bincount(np.append(train, test), minlength=n_rows)
+        if (times != 1).any() or (folds[test] != _NEVER_TESTED).any():
+            raise ValueError(
+                f"{problem}, in which each fold trains on all rows but those it alone tests."
+            )
+        folds[test] = number
+    return len(pairs), folds
+
+
+@dataclass(frozen=True, eq=False)
+class Binner:
+    encoder: Encoder
+    features: list[Any]
+    bins: Bins
+    classes: NDArray[Any] | None
+    is_rate: bool
+    n_folds: int
+    seed: int
+
+    def bin(self, part: Any, first_row: int, folds: Ints | None) -> Partition:
+        y, weights, exposure, keep = row_values(part, self.classes is not None)
+        if self.classes is not None:
+            y = np.searchsorted(self.classes, y[0]).astype(np.uint16)[y[1]]
+        if self.is_rate:
+            exposure = np.ones(len(y)) if exposure is None else exposure
+            y = y / np.where(keep, exposure, 1)
+        codes = self.bins.encode(self.encoder.encode(as_table(part[self.features])))
+        folds = self._dealt(part, first_row) if folds is None else folds
+        own = (
+            None if values is None else values[keep]
+            for values in (codes, y, weights, exposure, folds)
+        )
+        return Partition(*own)  # type: ignore[arg-type]
+
+    def _dealt(self, part: Any, first_row: int) -> Ints:
+        """By a hash of each row's position or group, so that partitioning makes no difference."""
+        if self.n_folds == 0:
+            return np.full(len(part), _NEVER_TESTED, np.int8)
+        keys = np.arange(first_row, first_row + len(part), dtype=np.uint64)
+        if GROUP in part:
+            places, names = part[GROUP].factorize()
+            if (places < 0).any():
+                raise ValueError("groups is blank in some rows. Give each a group of its own.")
+            keys = pd.util.hash_array(np.array([*map(level_text, names.tolist())], object))[places]
+        hashes = pd.util.hash_array(keys ^ np.uint64(self.seed))
+        return (hashes % self.n_folds).astype(np.min_scalar_type(-self.n_folds))
