@@ -87,7 +87,8 @@ def scikit_learn(workload, data):
 def rpart(workload, data, n_folds=0):
     methods = {"squared_error": "anova", "poisson": "poisson", "survival": "exp"}
     method = (methods | dict.fromkeys(CLASS_CRITERIA, "class")).get(workload.criterion)
-    if method is None or workload.is_monotonic:
+    takes_minutes = workload.n_rows / workload.min_leaf >= 100_000  # with so many leaves
+    if method is None or workload.is_monotonic or takes_minutes:
         return None
     parms = {"entropy": "split = 'information'", "poisson": "shrink = 0"}.get(
         workload.criterion, ""

@@ -42,8 +42,7 @@ def one_tree(seed):
     for workload in (*headline(100_000), *headline(1_000_000)):
         has_binned = workload.criterion == "squared_error" and workload.n_rows == 100_000
         binned = {"LightGBM (binned)": contenders.lightgbm if has_binned else lambda *_: None}
-        slow = {"rpart": lambda *_: None} if workload.n_rows > 100_000 else {}  # it takes minutes
-        yield one_tree_row(workload, make_data(workload, seed), PEERS | slow | binned)
+        yield one_tree_row(workload, make_data(workload, seed), PEERS | binned)
 
 
 def workloads(seed):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from secateur.cli.console import check_outputs, remark
 from secateur.cli.parser import build_parser
@@ -22,7 +24,7 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         given = vars(arguments)
         check_outputs([given.get(name) for name in _OUTPUTS], [given.get(name) for name in _INPUTS])
-        import_module(f"secateur.cli.commands.{arguments.command}").run(arguments)
+        _load_command(arguments.command).run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -34,3 +36,13 @@ def main(words: Sequence[str] | None = None) -> int:
         remark(f"secateur: {f'{error.filename}: {error.strerror}.' if is_about_file else error}")  # type: ignore[union-attr]
         return 1
     return 0
+
+
+def _load_command(name: str) -> ModuleType:
+    """What the libraries make on import lasts for good, so the collector need never sweep it."""
+    gc.disable()
+    try:
+        return import_module(f"secateur.cli.commands.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()

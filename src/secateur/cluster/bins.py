@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from secateur.engine.kernels.from_sums import decode_bins
+from secateur.engine.kernels.from_sums import decode_bins, find_bins
 from secateur.model.arrays import Floats, Ints
 
 _POINTS_PER_BIN = 16
-_ROWS_SAMPLED = 100_000  # of a partition, for the quantiles of a column that has many values
+_ROWS_SAMPLED = 25_000  # of a partition, for the quantiles of a column that has many values
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Sketch:
         values, counts = np.unique(some, return_counts=True)
         if len(values) <= max_bins and len(some) < len(present):
             some, (values, counts) = present, np.unique(present, return_counts=True)
-        scale = len(present) / max(len(some), 1)
+        scale = np.float64(len(present) / max(len(some), 1))
         return cls(values, counts * scale, len(values) <= max_bins)._thinned(
             max_bins * _POINTS_PER_BIN
         )
@@ -72,10 +72,10 @@ class Bins:
         return np.concatenate([np.append(own, np.nan) for own in self.tops])
 
     def encode(self, table: Floats) -> Ints:
-        codes = np.empty(table.shape, np.min_scalar_type(max(map(len, self.tops))))
+        codes = np.empty(table.shape[::-1], np.min_scalar_type(max(map(len, self.tops))))
         for place, tops in enumerate(self.tops):
-            codes[:, place] = np.searchsorted(tops, table[:, place])  # NaN sorts last
-        return codes
+            find_bins(table[:, place].copy(), tops, codes[place])
+        return codes.T.copy()
 
     def decode(self, codes: Ints) -> Floats:
         table = np.empty(codes.shape)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from secateur.engine.targets import Target
 from secateur.model.arrays import Floats, Ints
 
 # From y, exposure, weights, and the counts that classes' shares are taken from.
-MakeTarget = Callable[[Floats, Floats | None, Floats, Ints], Target]
+MakeTarget = Callable[[Any, Floats | None, Floats, Ints], Target]
 
 
 @dataclass(frozen=True, eq=False)

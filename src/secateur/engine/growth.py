@@ -123,7 +123,15 @@ class Grower:
         stack[: len(pending)] = pending
         budget = cells // len(self.columns.facts) + 1
         n_left = grow_nodes(
-            criterion, self.training, rules, work, stack, len(pending), output, budget
+            criterion,
+            self.training,
+            rules,
+            work,
+            stack,
+            len(pending),
+            output,
+            budget,
+            rules.uses_surrogates or None,
         )
         self._idle.append((criterion, work))
         self.pieces.append(written_part(output))

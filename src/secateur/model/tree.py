@@ -24,7 +24,7 @@ BY_BLANK = 3  # is there a value at all?
 # An encoded level is its position in the schema, a blank is NaN, and a new level is this.
 UNSEEN_LEVEL = -1.0
 
-# How a row's value met one split: placed by it, blank, a new level, or a level that the node lacked.
+# How a value met one split: placed by it, blank, a new level, or a level that the node lacked.
 PLACED, BLANK, NEW, UNPLACED = range(4)
 
 SPLIT = np.dtype(

@@ -5,14 +5,14 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-import secateur
 from secateur.cli.console import say, say_json
 from secateur.cli.naming import find_label
 from secateur.cli.scoring import reading_by_schema, score_file
+from secateur.estimators.loading import load
 
 
 def run(arguments: Namespace) -> None:
-    tree = secateur.load(arguments.model)
+    tree = load(arguments.model)
     label = find_label(arguments.label, tree._model.outcome.classes, "--label")
 
     def score(X: pa.Table) -> pa.Table:

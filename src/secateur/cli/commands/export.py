@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import secateur
 from secateur.cli.console import remark
 from secateur.cli.naming import find_label
 from secateur.cli.scoring import reading_by_schema
+from secateur.estimators.loading import load
 from secateur.support.atomic import replacing
 from secateur.support.extras import require
 from secateur.views.phrases import count_of
@@ -17,7 +17,7 @@ _BY_ENDING = {".py": "python", ".onnx": "onnx", ".dot": "dot", ".gv": "dot"}
 
 
 def run(arguments: Namespace) -> None:
-    tree, X = secateur.load(arguments.model), None
+    tree, X = load(arguments.model), None
     form = arguments.format or _BY_ENDING.get(Path(arguments.out or "").suffix.lower(), "sql")
     if form == "onnx" and not arguments.out:
         raise ValueError("ONNX is not text. Name a file for it with --out.")

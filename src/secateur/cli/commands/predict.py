@@ -6,11 +6,12 @@ import pyarrow as pa
 
 import secateur
 from secateur.cli.scoring import score_file
+from secateur.estimators.loading import load
 from secateur.model.schema import level_text
 
 
 def run(arguments: Namespace) -> None:
-    tree = secateur.load(arguments.model)
+    tree = load(arguments.model)
     model = tree._model
     classes = model.outcome.classes
     if arguments.probabilities and classes is None:

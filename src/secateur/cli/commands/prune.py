@@ -2,16 +2,16 @@
 
 from argparse import Namespace
 
-import secateur
 from secateur.cli.console import say, say_json, working
 from secateur.cli.display import as_json, picture_saver, say_tree
+from secateur.estimators.loading import load
 
 
 def run(arguments: Namespace) -> None:
     save_picture = picture_saver(arguments.plot)
     way = {name: getattr(arguments, name) for name in ("alpha", "rule", "leaves", "nodes")}
     with working("Pruning"):
-        tree = secateur.load(arguments.model).prune(**way)
+        tree = load(arguments.model).prune(**way)
     if arguments.out:
         tree.save(arguments.out)
     save_picture(tree.plot)

@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-import secateur
 from secateur.cli.console import remark, say, say_json, working
 from secateur.cli.display import as_records, say_tree
 from secateur.cli.training_table import read_fresh_table
+from secateur.estimators.loading import load
 from secateur.views.intervals import has_intervals
 
 
 def run(arguments: Namespace) -> None:
-    tree = secateur.load(arguments.model)
+    tree = load(arguments.model)
     model = tree._model
     arguments.target = arguments.target or model.outcome.name
     if bool(arguments.event) != (model.outcome.task == "survival"):

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-import secateur
 from secateur.cli.console import say
+from secateur.estimators.loading import load
 
 
 def run(arguments: Namespace) -> None:
-    secateur.load(arguments.model).report(arguments.out)
+    load(arguments.model).report(arguments.out)
     say(f"Wrote {arguments.out}.")

@@ -4,9 +4,9 @@ from argparse import Namespace
 
 import numpy as np
 
-import secateur
 from secateur.cli.console import say, say_json
 from secateur.cli.display import as_json, as_records, picture_saver, say_path
+from secateur.estimators.loading import load
 from secateur.views.grid import grid_text
 from secateur.views.phrases import plain
 from secateur.views.rules import node_columns
@@ -15,7 +15,7 @@ from secateur.views.summaries import percent
 
 def run(arguments: Namespace) -> None:
     save_picture, view = picture_saver(arguments.plot), arguments.view
-    tree = secateur.load(arguments.model)
+    tree = load(arguments.model)
     if arguments.plot:
         pictures = {
             None: tree.plot,

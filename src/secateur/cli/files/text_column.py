@@ -149,8 +149,10 @@ class TextColumn:
         if self._options.blank is not None:  # which may list a number, such as -999
             return None
         try:
-            pc.cast(pc.if_else(pc.equal(cells[:50], ""), None, cells[:50]), pa.float64())
-            values = pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
+            for some in (cells[:50], cells):  # a column of words fails early
+                is_empty = pc.equal(some, "")
+                given = pc.if_else(is_empty, None, some) if is_empty.true_count else some
+                values = pc.cast(given, pa.float64())
         except pa.ArrowInvalid:
             return None
         return None if pc.any(pc.is_inf(values)).as_py() else values

@@ -25,6 +25,18 @@ LEAST, GREATEST, SQUARES = 0, 1, 2  # what is kept of a node's targets, beside i
 
 
 @kernel
+def find_bins(values: Floats, tops: Floats, codes: Ints) -> None:
+    """NumPy's `searchsorted` with no branches, which is five times as fast. Blanks come last."""
+    for row in range(len(values)):
+        low, size = 0, len(tops)
+        while size:
+            half = (size + 1) // 2
+            low += half * (not values[row] <= tops[np.uint64(low + half - 1)])
+            size -= half
+        codes[row] = low
+
+
+@kernel
 def decode_bins(bins: Ints, first_bins: Ints, values: Floats, table: Floats) -> None:
     """Stand a value in for each bin, so that the one router can route the rows."""
     for row in range(len(bins)):

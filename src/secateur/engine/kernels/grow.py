@@ -38,8 +38,12 @@ def grow_nodes(
     n_pending: int,
     output: Output,
     budget: int,
+    surrogates: bool | None,
 ) -> int:
-    """Grow until `budget` rows have been visited or the output is full. Gives the nodes pending."""
+    """Grow until `budget` rows have been visited or the output is full. Gives the nodes pending.
+
+    If `surrogates` is None their code is not even compiled, which shortens the first run.
+    """
     while n_pending and budget > 0 and _has_room(output, rules, len(work.level_sides)):
         n_pending -= 1
         job = stack[n_pending]
@@ -63,7 +67,7 @@ def grow_nodes(
             continue
         found = work.candidates[column]
         direction = training.columns[column]["direction"] * (found["n_low"] < found["n_present"])
-        _adopt_split(training, column, node, rules, terms.tolerance, work, output)
+        _adopt_split(training, column, node, rules, terms.tolerance, work, output, surrogates)
         n_left, left_count = _divide_rows(rows, work)
         if max(left_count, count - left_count) >= rules.min_split and depth + 1 < rules.max_depth:
             _divide_lists(training.lists, start, stop, n_left, work)
@@ -142,6 +146,7 @@ def _adopt_split(
     tolerance: float,
     work: Workspace,
     output: Output,
+    surrogates: bool | None,
 ) -> None:
     """Write the node's splits, and give every row a side."""
     start, stop = wide(node["start"]), wide(node["stop"])
@@ -160,10 +165,10 @@ def _adopt_split(
         node["n_runner_ups"] += 1
     node["split"] = output.filled[SPLITS]
     write_split(training, column, start, stop, work, output)
-    if rules.uses_surrogates:
+    if surrogates is not None:
         node["n_surrogates"] = add_surrogates(training, column, start, stop, work, output)
     node["heavier_side"] = heavier_side(sides, training.rows[start:stop], training.weights)
-    if rules.uses_surrogates:
+    if surrogates is not None:
         for row in range(len(sides)):
             if sides[row] == UNDECIDED:
                 sides[row] = node["heavier_side"]

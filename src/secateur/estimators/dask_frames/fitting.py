@@ -65,9 +65,7 @@ def fit_on_cluster(
     some_exposure = None if exposure is None else np.ones(len(some_y.values))
     outcome = estimator._response(some_y, len(some_y.values), some_exposure, classes).outcome
 
-    def make_target(
-        values: Floats, amounts: Floats | None, weights: Floats, shares: Ints
-    ) -> Target:
+    def make_target(values: Any, amounts: Floats | None, weights: Floats, shares: Ints) -> Target:
         if classes is not None:
             values = classes[values]
         own = values if amounts is None else values * amounts

@@ -55,7 +55,7 @@ def survey(
         return Survey([0])
     schema, table = learn_schema(as_table(part[features]), listed)
     y, _, _, takes_part = row_values(part, is_class)
-    refuse_infinity(schema, np.isinf(table).any(axis=0))
+    refuse_infinity(schema, np.asarray(np.isinf(table).any(axis=0)))
     scales = (MICROSECONDS_PER_DAY if column.kind == "date" else 1 for column in schema.columns)
     sketches = tuple(
         None if column.has_levels else Sketch.of(values[takes_part] * scale, max_bins)
