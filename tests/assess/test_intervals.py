@@ -111,3 +111,10 @@ def test_refitted_leaves_keep_a_monotonic_constraint():
     X = np.arange(40.0)[:, None]
     tree = TreeRegressor(alpha=0, monotonic_cst=[1]).fit(X, X[:, 0] // 5)
     assert (np.diff(tree.refit_leaves(X, np.sin(X[:, 0] / 4)).predict(X)) >= 0).all()
+
+
+def test_a_refit_explains_the_same_class_even_if_it_has_become_the_common_one():
+    tree = TreeClassifier(alpha=0).fit([[0], [1], [2]], ["good", "good", "bad"])
+    assert (
+        tree.refit_leaves([[0], [2], [2]], ["good", "bad", "bad"]).explain([[2]])[0].label == "bad"
+    )

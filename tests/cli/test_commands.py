@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
@@ -304,3 +305,26 @@ def test_the_commands_that_judge_a_tree(secateur, tree):
     )
     assert "Optimistic" in secateur("show tree.json --intervals").out
     assert "Every row is flagged bad" in secateur(f"fit {line} --min-sensitivity 0.999").out
+
+
+@pytest.mark.parametrize("spelling", [str, lambda truth: str(truth).upper()])
+def test_truth_values_in_a_file_are_booleans_everywhere(secateur, spelling):
+    table = pd.DataFrame({"vip": [True, False] * 9, "y": ["yes", "no"] * 9})
+    table.assign(vip=table.vip.map(spelling)).to_csv("t.csv", index=False)
+    secateur("fit t.csv --target y --out t.json")
+    assert (load("t.json").predict(table) == table.y).all()
+    assert (as_frame(secateur("predict t.json t.csv")).prediction == table.y).all()
+    query = secateur("export t.json --verify t.csv").out
+    assert (duckdb.sql(f"SELECT {query} AS said FROM 't.csv'").df().said == table.y).all()
+
+
+def test_verify_does_not_pass_an_export_on_cells_that_only_the_reader_can_tidy(secateur):
+    Path("t.csv").write_text("plan,y\n" + "Gold,a\nGold,a\ngold,a\nBasic,b\n" * 5)
+    secateur("fit t.csv --target y --out t.json")
+    secateur("export t.json --verify t.csv", fails="reads 'gold' as 'Gold'")
+
+
+def test_a_file_of_one_column_keeps_its_blanks_and_decimal_commas(secateur):
+    TreeRegressor(alpha=0).fit(pd.DataFrame({"v": [1, 2, np.nan]}), [10, 20, 30]).save("v.json")
+    Path("t.csv").write_text("v\n1,4\n\n1,6\n\n")
+    assert secateur("predict v.json t.csv").out.split() == ["prediction", "10", "30", "20"]

@@ -195,7 +195,7 @@ def two_rows(**columns):
         (lambda: two_rows(a=["\0", "\0b"]).to_sql(), "NUL"),
         (lambda: two_rows(a=pd.to_datetime([0, 10**9], utc=True)).to_sql(dialect="sqlite"), "zone"),
         (lambda: two_rows(a=[1, 2]).to_sql(dialect="duckdbb"), "Did you mean 'duckdb'"),
-        (lambda: two_rows(a=[1, 2]).to_sql(output="probability"), "Pass label="),
+        (lambda: two_rows(a=[1, 2]).to_sql(output="probability"), "Name a label"),
         (lambda: two_rows(a=[1, 2]).to_sql(dialect="postgres", verify=[[1]]), "connection="),
         (lambda: two_rows(a=["", "b"]).to_onnx(), "empty string stands for a blank"),
     ],

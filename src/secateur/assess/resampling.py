@@ -26,8 +26,8 @@ def problem_of(estimator: Any, *data: Any, as_fitted: bool = False, **by_row: An
     """Checked inputs, with any randomness fixed so that threads cannot reorder it."""
     if not isinstance(estimator, BaseTree):
         raise ValueError(
-            "The estimator must be a TreeClassifier, TreeRegressor or SurvivalTree, not a "
-            f"{type(estimator).__name__}. For a pipeline, use scikit-learn's cross_validate."
+            "The estimator must be a TreeClassifier(), TreeRegressor() or SurvivalTree(), not "
+            f"{estimator!r:.60}. For a pipeline, use scikit-learn's cross_validate."
         )
     problem = estimator._problem(*data, **by_row, as_fitted=as_fitted)
     seed, cv = problem.params["random_state"], problem.params["cv"]

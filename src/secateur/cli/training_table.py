@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from secateur.cli.files.headers import find_column, folded
 from secateur.cli.files.opening import open_table
-from secateur.cli.files.reading import FileRows, Reader
+from secateur.cli.files.reading import FileRows, Reader, as_truths
 from secateur.cli.files.source import Source
 from secateur.cli.naming import file_options, listed_columns
 from secateur.estimators.vectors import Named
@@ -86,6 +86,8 @@ def read_training_table(arguments: Namespace) -> TrainingTable:
         for name in listed_columns(arguments.decreasing, source):
             if directions.setdefault(name, -1) > 0:
                 raise ValueError(f"{name!r} is both --increasing and --decreasing. Choose one.")
+        for name in () if source.is_typed else features:
+            rows.columns[name] = as_truths(rows.columns[name])
         X = pa.table({name: rows.columns[name] for name in features})
         categorical = [name for name in categorical if name in features]
         return TrainingTable(

@@ -87,6 +87,8 @@ class Exporting(Holder):
         return dot_text(self._model)
 
     def _trial(self, X: Any, places: Iterable[int]) -> tuple[Ints, Rows]:
+        if isinstance(X, bool):
+            raise ValueError("verify needs the rows to run the export on, as in verify=X.")
         table = as_table(X)
         if table.shape[0] == 0:
             raise ValueError("verify has no rows, so it would prove nothing.")
@@ -107,7 +109,7 @@ class Exporting(Holder):
             outputs["leaf"] = list(range(n_nodes))
         elif output == "probability" and classes is not None:
             if is_expression and place is None:
-                raise ValueError("One expression gives one probability. Pass label=, or table=.")
+                raise ValueError("One expression gives one probability. Name a label, or a table.")
             for shown in range(len(classes)) if place is None else [place]:
                 name = f"probability_{level_text(classes.tolist()[shown])}"
                 outputs[name] = model.tree.value[:n_nodes, shown].tolist()

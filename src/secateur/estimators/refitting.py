@@ -45,7 +45,7 @@ def refitted(model: Model, problem: Problem) -> Model:
         tree=fresh,
         outcome=model.outcome.without_bound(),
         follow_up=_follow_up(model, problem, entries),
-        before_refit=model.before_refit or BeforeRefit(tree.weight, tree.value),
+        before_refit=model.before_refit or BeforeRefit(tree.weight, tree.value, tree.totals[0]),
     )
 
 

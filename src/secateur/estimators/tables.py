@@ -61,8 +61,8 @@ def as_array(values: Any) -> NDArray[Any]:
 def _array_table(array: NDArray[Any]) -> Table:
     if array.ndim != 2:
         raise ValueError(
-            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
-            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row."
+            f"X must be a table, but its shape is {array.shape}. Reshape your data: one row is "
+            "X.iloc[[0]], pd.DataFrame([row]) or array.reshape(1, -1); one column is X[[name]]."
         )
     return Table(
         array.shape,

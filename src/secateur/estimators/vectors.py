@@ -134,11 +134,12 @@ def _check_labels(values: list[Any]) -> None:
                 f"Unknown label type: continuous. The target y {cause}, which is no class. "
                 "Use TreeRegressor to predict a number."
             )
-        is_like_first = isinstance(value, str) == isinstance(values[0], str)
-        if not (is_like_first and isinstance(value, str | int | float)):
+        is_plain = isinstance(value, str | int | float)
+        if not is_plain or isinstance(value, str) != isinstance(values[0], str):
+            beside = f" beside {values[0]!r}" * is_plain
             raise ValueError(
-                f"Unknown label type: y holds {values[0]!r} and {value!r}. "
-                "Classes must be all text or all whole numbers."
+                f"Unknown label type: y holds {value!r}{beside}. "
+                "Classes must be all text or all whole numbers: try y.astype(str)."
             )
     if len(values) > MAX_CLASSES:
         raise ValueError(

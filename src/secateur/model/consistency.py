@@ -72,8 +72,11 @@ def check_model(model: Model, n_kept: int) -> None:
     _require(all(len(part) == len(tree.nodes) for part in by_node), "its arrays differ in length")
     _require(tree.count[0] > 0 and tree.weight[0] > 0 and tree.weight.min() >= 0, "it has no rows")
     if before := model.before_refit:
-        shapes = before.weight.shape, before.value.shape
-        _require(shapes == (tree.weight.shape, tree.value.shape), "its arrays differ in length")
+        shapes = before.weight.shape, before.value.shape, before.root_totals.shape
+        _require(
+            shapes == (tree.weight.shape, tree.value.shape, tree.totals.shape[1:]),
+            "its arrays differ in length",
+        )
     _require(len(model.blanks) == len(model.schema.columns), "its arrays differ in length")
     _require(is_split.sum() == n_kept and (is_split <= tree.is_split).all(), "a kept split is none")
     _require(is_split[1:] <= is_split[tree.parent[1:]], "a kept split is under a leaf")

@@ -21,6 +21,7 @@ class BeforeRefit:
 
     weight: Floats
     value: Floats
+    root_totals: Floats
 
 
 @dataclass(frozen=True, eq=False)

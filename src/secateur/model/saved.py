@@ -102,6 +102,7 @@ class SavedFollowUp(Strict, frozen=True):
 class SavedBeforeRefit(Strict, frozen=True):
     weight: list[float]
     value: list[list[float]]
+    root_totals: list[float]
 
 
 class Saved(Header, frozen=True, forbid_unknown_fields=True):

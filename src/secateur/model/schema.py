@@ -38,6 +38,9 @@ class Column:
             for one, other in ((truth, digit), (digit, truth)):
                 if one in places and not isinstance(self.levels[places[one]], str):
                     places.setdefault(other, places[one])
+        for place, level in enumerate(self.levels):  # TRUE in a file is True in a frame
+            if isinstance(level, str) and level.lower() in ("true", "false"):
+                places.setdefault(level.capitalize(), place)
         return places
 
 

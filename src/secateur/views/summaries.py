@@ -43,7 +43,8 @@ def event_class(model: Model, node: int) -> int:
         return int(outcome.decide(model.tree.value[node : node + 1])[0])
     if outcome.operating_point:
         return outcome.operating_point.positive
-    return int(totals[0, 1] <= totals[0, 0])
+    in_training = model.before_refit.root_totals if model.before_refit else totals[0]
+    return int(in_training[1] <= in_training[0])
 
 
 def percent(share: float) -> str:

@@ -26,6 +26,13 @@ def run(arguments: Namespace) -> None:
             raise ValueError("DOT is a picture, so there is nothing for --verify to run.")
         with reading_by_schema(arguments.verify, tree._model, arguments) as reader:
             X = reader.features(reader.reader.whole())
+        if reader.reader.tidied:
+            name, (written, read) = reader.reader.tidied.popitem()
+            raise ValueError(
+                f"{arguments.verify}, column {name!r}: `predict` reads {written!r} as {read!r}, "
+                "but an export takes text as it is. "
+                "Tidy such cells where the export will run, and verify on the tidied table."
+            )
 
     if form == "onnx":
         content = tree.to_onnx(verify=X).SerializeToString()

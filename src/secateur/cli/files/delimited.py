@@ -17,7 +17,7 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from secateur.cli.files.headers import ROWS_SEARCHED, checked_names, header_position
+from secateur.cli.files.headers import ROWS_SEARCHED, checked_names, folded, header_position
 from secateur.cli.files.source import FileOptions, text_batches
 
 _SEPARATORS = ",;\t|"
@@ -41,9 +41,7 @@ class DelimitedFile:
         self._path, self.origin, self._is_gzipped = path, origin, is_gzipped
         self._encoding = options.encoding or self._likely_encoding()
         head = list(islice(self._lines(), ROWS_SEARCHED))
-        self.separator: str | None = options.separator or max(
-            _SEPARATORS, key=lambda separator: _evenness(head, separator)
-        )
+        self.separator: str | None = options.separator or _likely_separator(head, wanted)
         self._has_padded_quotes = bool(re.search(f'{re.escape(self.separator)} +"', "".join(head)))
         first_rows = list(self._rows(head, is_strict=False))
         position = header_position([cells for _, _, cells in first_rows], wanted)
@@ -60,7 +58,7 @@ class DelimitedFile:
         does: it is ten times slower, but can pass over what is harmless and name a line."""
         n_read = 0
         try:
-            if not self._has_padded_quotes:
+            if not self._has_padded_quotes and len(self.names) > 1:
                 for batch in self._arrow_batches():
                     if any(_spans_lines(cells) for cells in batch.columns):
                         break  # which an unclosed quote would cause
@@ -98,7 +96,11 @@ class DelimitedFile:
         """Each row under the header, with the line that it starts on."""
         width = len(self.names)
         lines = islice(self._lines(), self._header_end, None)
-        for first, _, cells in self._rows(lines, is_strict=True, before=self._header_end):
+        previous = self._header_end
+        for first, last, cells in self._rows(lines, is_strict=True, before=previous):
+            if width == 1:  # an empty line between values is a blank one
+                yield from ((line, [""]) for line in range(previous + 1, first))
+            previous = last
             if len(cells) != width:
                 filled = [place for place, cell in enumerate(cells) if cell.strip(" \t\xa0\x1a")]
                 if not filled or (len(cells) == 1 and cells[0].startswith("# ")):
@@ -169,6 +171,14 @@ class DelimitedFile:
             f"{self.origin} is not text in the encoding that was tried. Name its encoding, as in "
             "--encoding cp1252, or save it as UTF-8."
         )
+
+
+def _likely_separator(lines: list[str], wanted: Collection[str]) -> str:
+    names, heading = {*map(folded, wanted)}, folded(lines[0]).strip('"') if lines else ""
+    has_header = any(names & {*map(folded, re.split(r'[,;\t|"]', line))} for line in lines[1:])
+    if heading in names and not has_header:  # one column, whose commas are part of its numbers
+        return "\x1f"
+    return max(_SEPARATORS, key=lambda separator: _evenness(lines, separator))
 
 
 def _evenness(lines: list[str], separator: str) -> tuple[int, int]:

@@ -40,6 +40,7 @@ class Reader:
         self.source, self._options = source, options
         self.notes: list[str] = []
         self.n_empty_rows = 0
+        self.tidied: dict[str, tuple[str, str]] = {}  # by column, a cell and how it was read
         self._chosen: dict[str, str] = {}  # by column
         self._possible: dict[str, set[str]] = {}
         self._stated = {"number": options.decimal, "date": options.date_order}
@@ -49,7 +50,8 @@ class Reader:
         for table in self.source.batches():
             cells = FileRows(table, np.arange(n_seen, n_seen + len(table)))
             n_seen += len(table)
-            if not self.source.is_typed:
+            # With one column, an empty row is a blank value.
+            if not self.source.is_typed and len(self.source.names) > 1:
                 cells = cells.where(~_are_empty(table))
                 self.n_empty_rows += len(table) - len(cells.table)
             if len(cells.table):
@@ -118,7 +120,12 @@ class Reader:
 
     def _levels(self, column: TextColumn, wanted: Any) -> pa.Array:
         if isinstance(wanted, Column):
-            return column.levels(_level_finder(wanted))
+            levels = column.levels(_level_finder(wanted))
+            if {type(level) for level in wanted.levels} == {bool}:
+                return as_truths(levels)
+            if column.merged_spellings:
+                self.tidied.setdefault(column.name, column.merged_spellings[0])
+            return levels
         levels = column.levels()
         if words := column.blank_words():
             self.notes.append(
@@ -172,6 +179,14 @@ class Reader:
         if wanted is None:
             way_out += f" If the column holds names, pass --categorical {column.name!r}."
         return column.values(kind, self._chosen[column.name], way_out)
+
+
+def as_truths(values: pa.Array) -> pa.Array:
+    """Booleans, if these are texts that all say true or false. Databases read them so too."""
+    if values.type != pa.string() or values.null_count == len(values):
+        return values
+    words = {word.lower() for word in values.drop_null().unique().to_pylist()}
+    return pc.equal(pc.utf8_lower(values), "true") if words <= {"true", "false"} else values
 
 
 def _level_finder(column: Column) -> Callable[[str], str | None]:

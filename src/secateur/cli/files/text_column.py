@@ -107,6 +107,8 @@ class TextColumn:
                 known(own or "") or (text and tidy(text))
                 for own, text in zip(given, texts, strict=True)
             ]
+            pairs = zip(given, names, strict=True)
+            self.merged_spellings = [pair for pair in pairs if all(pair) and pair[0] != pair[1]]
             return pa.array(names, pa.string()).take(self._codes)
         tally: Counter[str] = Counter()
         for text, count in zip(texts, self._counts.tolist(), strict=True):

@@ -103,7 +103,8 @@ class MeanTarget(NumericTarget):
             # predicted what half a row of the whole table would add to the mean.
             y, floor = self.y.take(rows[unsure]), self.mean / (2 * n_trained)
             is_right = y == self.scaled(values).take(nodes[unsure])
-            losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
+            with np.errstate(invalid="ignore"):  # with no events at all, every row is right
+                losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
         return losses
 
 

@@ -68,7 +68,7 @@ def run_sql(expression: str, dialect: str, rows: Rows, connection: Any) -> list[
         raise ValueError(f"To verify SQL for {dialect}, pass an open database as connection=.")
     if dialect not in ("duckdb", "sqlite", "postgres"):
         raise ValueError(f"verify runs on duckdb, sqlite and postgres, not on {dialect}.")
-    types = {column: _sql_type(column, dialect) for column in rows.values}
+    types = {column: _sql_type(column, own, dialect) for column, own in rows.values.items()}
     names = [f'"{c.name.replace(chr(34), chr(34) * 2)}" {kind}' for c, (kind, _) in types.items()]
     stored = Rows(
         rows.n_rows,
@@ -100,15 +100,15 @@ def _by_row(rows: Rows) -> list[tuple[Any, ...]]:
     return list(zip(*rows.values.values(), strict=True)) if rows.values else [()] * rows.n_rows
 
 
-def _sql_type(column: Column, dialect: str) -> tuple[str, Callable[[Any], Any]]:
+def _sql_type(column: Column, values: list[Any], dialect: str) -> tuple[str, Callable[[Any], Any]]:
     """The type in which users would hold a column, and how to make a value of it."""
     kinds = {type(level) for level in column.levels}
     if column.kind in ("date", "datetime"):
         if dialect == "sqlite":
             return "TEXT", dt.datetime.isoformat
         return "TIMESTAMPTZ" if column.is_zoned else "TIMESTAMP", lambda moment: moment
-    if kinds == {bool}:
-        return "BOOLEAN", bool
+    if kinds == {bool} or (kinds == {str} and any(isinstance(value, bool) for value in values)):
+        return "BOOLEAN", lambda value: level_text(value) in ("True", "1")
     if kinds == {int} and max(map(abs, column.levels)) >= 2**53:  # type: ignore[arg-type]
         return "BIGINT", int
     return ("DOUBLE PRECISION", float) if kinds <= {int, float} else ("TEXT", level_text)
