@@ -170,6 +170,7 @@ def test_parquet(secateur, expected):
         ("x,y\n", "no rows"),
         ("x,y\n1,\n", "no rows with a value for 'y'"),
         ("", "is empty"),
+        ("\0\0\x1c", "is empty"),
         (gzip.compress(b"x,y\n" + b"1,a\n" * 999)[:-9], "cut short"),
         (b"PK\x03\x04 not really", "no workbook"),
         (b"PAR1 not really", "damaged"),

@@ -17,7 +17,7 @@ VALUE = r"-?\d[\d.e+-]*(?: \d\d:[\d:.]+)?"
 NAME = r"[a-h][0-7]"
 CONDITION = re.compile(
     rf"(?:(?P<low>{VALUE}) < )?(?P<name>{NAME}) "
-    rf"(?:(?P<sign><=|>) (?P<cut>{VALUE})|is (?P<isnt>not )?(?P<one>\w+)"
+    rf"(?:(?P<sign><=|>) (?P<cut>{VALUE})|is (?P<isnt>not )?(?P<one>\w+)(?: met)?"
     r"|(?P<notin>not )?in \{(?P<many>[^}]*)\})(?P<new> or new)?(?P<blank>,? or blank)?"
 )
 

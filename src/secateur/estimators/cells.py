@@ -113,7 +113,9 @@ def is_number(value: object) -> bool:
 
 def _coded_series(series: nw.Series[Any]) -> Coded:
     is_declared = series.dtype in (nw.Categorical, nw.Enum)
-    is_ordered = is_declared and nw.is_ordered_categorical(series)
+    # Older Polars calls any Categorical ordered, by first appearance. Only its Enum really is.
+    may_have_order = series.dtype == nw.Enum if series.implementation.is_polars() else is_declared
+    is_ordered = may_have_order and nw.is_ordered_categorical(series)
     native = series.to_native()
     if series.implementation.is_pandas_like():
         if is_ordered:

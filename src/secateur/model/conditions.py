@@ -30,6 +30,10 @@ class Range:
         has_values = self.has_values and other.has_values and not is_empty
         return Range(self.column, low, high, has_values, self.has_blank and other.has_blank)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.has_values or self.has_blank)
+
     def __or__(self, blank: Any) -> Range:
         """Only blanks are ever left undecided by a cut."""
         return replace(self, has_blank=self.has_blank or blank.has_blank)
@@ -55,6 +59,10 @@ class LevelSet:
         listed, rest = (other, self) if self.is_negated else (self, other)
         levels = listed.levels - rest.levels if rest.is_negated else listed.levels & rest.levels
         return LevelSet(self.column, levels, False, has_blank)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.levels or self.is_negated or self.has_blank)
 
     def __invert__(self) -> LevelSet:
         return LevelSet(self.column, self.levels, not self.is_negated, not self.has_blank)
@@ -104,6 +112,8 @@ class Branch:
             if clause.condition.column is own.column:
                 own = own.narrowed(clause.reach)
                 undecided = undecided and undecided.narrowed(clause.reach)
+        if undecided is None or undecided.is_empty:
+            return Test(own)
         return replace(self.test, condition=own, undecided=undecided)
 
 

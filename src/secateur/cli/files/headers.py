@@ -25,7 +25,7 @@ def folded(text: str) -> str:
 
 def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
     """The first row that is as full as a header and has most of the wanted names."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(bool(tidy(cell)) for cell in row) for row in rows]
     fullest = max(filled, default=0)
     if not fullest:
         return None
