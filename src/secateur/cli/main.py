@@ -42,6 +42,9 @@ def _load_command(name: str) -> ModuleType:
     """What the libraries make on import lasts for good, so the collector need never sweep it."""
     gc.disable()
     try:
+        # Numba before Arrow: a wheel of Arrow loads the system's C++ library, which can be too old
+        # for a Numba from conda.
+        import_module("secateur.engine.kernels.compiler")
         return import_module(f"secateur.cli.commands.{name}")
     finally:
         gc.freeze()
