@@ -55,7 +55,7 @@ def search_levels(
             _spread_sides(items, starts, run_sides, work.sides)
             criterion.score_rows(ordering, items, work.sides)
             _sum_runs(items, criterion.mass, criterion.amount, work)
-        _order_runs(work.run_keys[:n_runs], order)
+        _order_runs(items, criterion.amount, mass, work.run_keys[:n_runs], order)
         _arrange_runs(items, starts, order, arranged)
         first, last = legal_cuts(arranged, terms)
         gain, n_left = scan_between(
@@ -104,12 +104,15 @@ def _sum_runs(
 
 
 @helper
-def _order_runs(keys: Floats, order: Ints) -> None:
+def _order_runs(items: Ints, amount: Floats, mass: float, keys: Floats, order: Ints) -> None:
     for run in range(len(order)):
         order[run] = run
     sort_by_key(keys, order)
     # Levels whose means differ only by rounding go by name, or row order would decide.
-    has_near_ties, largest = False, max(-keys[0], keys[len(keys) - 1])
+    has_near_ties, size = False, 0.0
+    for item in items:
+        size += abs(amount[item & ROW])
+    largest = max(-keys[0], keys[len(keys) - 1], size / mass)
     for place in range(1, len(order)):
         if 0 < keys[place] - keys[place - 1] <= SPLIT_TIE * largest:
             keys[place], has_near_ties = keys[place - 1], True
