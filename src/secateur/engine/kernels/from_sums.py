@@ -26,14 +26,24 @@ LEAST, GREATEST, SQUARES = 0, 1, 2  # what is kept of a node's targets, beside i
 
 @kernel
 def find_bins(values: Floats, tops: Floats, codes: Ints) -> None:
-    """NumPy's `searchsorted` with no branches, which is five times as fast. Blanks come last."""
+    """NumPy's `searchsorted`, with blanks last.
+
+    All rows take each halving step together, by the sign bit of a difference. A comparison would
+    be compiled to a branch, and half of those would be guessed wrong.
+    """
     for row in range(len(values)):
-        low, size = 0, len(tops)
-        while size:
-            half = (size + 1) // 2
-            low += half * (not values[row] <= tops[np.uint64(low + half - 1)])
-            size -= half
-        codes[row] = low
+        codes[row] = 0
+    size = len(tops)
+    while size:
+        half = (size + 1) // 2
+        ahead = tops[half - 1 :]
+        for row in range(len(values)):
+            room = np.float64(ahead[codes[row]] - values[row] + 0.0)  # never -0.0
+            codes[row] += half & (room.view(np.int64) >> 63)
+        size -= half
+    for row in range(len(values)):
+        if np.isnan(values[row]):
+            codes[row] = len(tops)
 
 
 @kernel

@@ -68,7 +68,6 @@ def cluster_folds(params: dict[str, Any], n_rows: int, groups: Any) -> tuple[int
 @dataclass(frozen=True, eq=False)
 class Binner:
     encoder: Encoder
-    features: list[Any]
     bins: Bins
     classes: NDArray[Any] | None
     is_rate: bool
@@ -82,7 +81,7 @@ class Binner:
         if self.is_rate:
             exposure = np.ones(len(y)) if exposure is None else exposure
             y = y / np.where(keep, exposure, 1)
-        codes = self.bins.encode(self.encoder.encode(as_table(part[self.features])))
+        codes = self.bins.encode(self.encoder.encode(as_table(part)))
         folds = self._dealt(part, first_row) if folds is None else folds
         own = (
             None if values is None else values[keep]

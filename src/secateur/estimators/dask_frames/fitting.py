@@ -74,7 +74,7 @@ def fit_on_cluster(
     n_folds, given = cluster_folds(params, sum(found.lengths), groups)
     seed = int(options.generator(params["random_state"]).integers(2**62))
     binner = Binner(
-        Encoder(schema, range(len(features)), ""), features, bins, classes, is_rate, n_folds, seed
+        Encoder(schema, range(len(features)), ""), bins, classes, is_rate, n_folds, seed
     )
     firsts = np.cumsum([0, *found.lengths]).tolist()
     parts = dask.persist(
