@@ -18,7 +18,7 @@ from secateur.engine.columns import Layout
 from secateur.engine.growth import GrowthSettings
 from secateur.engine.kernels.from_sums import GREATEST, LEAST, SQUARES, search_sums
 from secateur.engine.kernels.row_lists import TIED
-from secateur.engine.kernels.state import SPLITS, Training
+from secateur.engine.kernels.state import SPLITS, Coded, Training
 from secateur.engine.scratch import new_output, new_workspace
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Bools, Floats, Ints, Records
@@ -141,8 +141,10 @@ def _search(
     values.flags.writeable = False
     sample = cells.sample(0, len(keys))
     weights = sample.counted(target.scaled_weights)
+    uncoded = Coded(np.empty(0, np.intp), np.empty((0, 0), np.uint8), np.zeros(1, np.intp))
+    lists = items.astype(np.uint32)[None]
     training = Training(
-        values, job.layout.facts, items.astype(np.uint32)[None], sample.rows, cells.counts, weights
+        values, job.layout.facts, uncoded, lists, sample.rows, cells.counts, weights
     )
 
     least_losses = np.zeros(len(nodes))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secateur.engine.kernels.row_lists import COLUMN, GOES_LEFT, GOES_RIGHT, take_rows
+from secateur.engine.kernels.row_lists import COLUMN, GOES_LEFT, GOES_RIGHT, NOT_CODED, take_rows
 from secateur.engine.kernels.sorting import DIGIT_BITS, N_DIGITS, sort_block
-from secateur.engine.kernels.state import FEW_LEVELS
+from secateur.engine.kernels.state import FEW_LEVELS, Coded
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.schema import Schema
@@ -42,7 +42,8 @@ class Layout:
 class SortedColumns:
     table: Floats
     layout: Layout
-    lists: Ints  # a row list per column
+    coded: Coded
+    lists: Ints  # a row list per column; those of coded columns are never written or read
 
     @property
     def facts(self) -> Records:
@@ -50,17 +51,18 @@ class SortedColumns:
 
     def lists_of(self, rows: Ints, workers: Workers | None) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
-        n_rows = len(self.table)
+        n_rows, listed = len(self.table), np.flatnonzero(self.facts["n_values"] == 0)
         destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
         destinations[rows] = np.arange(GOES_LEFT, GOES_LEFT + len(rows), dtype=np.uint32)
         taken = np.empty((len(self.lists), len(rows) + 1), np.uint32)
-        step = -(-len(self.lists) // (workers.n_threads if workers else 1))
 
-        def take_share(first: int) -> None:
-            share, discarded = slice(first, first + step), np.empty(n_rows + 1, np.uint32)
-            take_rows(self.lists[share], destinations, taken[share], discarded)
+        def take_share(columns: Ints) -> None:
+            take_rows(self.lists, columns, destinations, taken, np.empty(n_rows + 1, np.uint32))
 
-        list((workers.map if workers else map)(take_share, range(0, len(self.lists), step)))
+        if workers and workers.n_threads > 1:
+            workers.map(take_share, np.array_split(listed, 2 * workers.n_threads))
+        else:
+            take_share(listed)
         return taken
 
 
@@ -70,21 +72,30 @@ def sort_columns(
     n_rows, n_columns = table.shape
     layout = Layout.of(schema, directions, level_guard)
     facts = layout.facts
-    lists = np.empty((n_columns, n_rows), np.uint32)
+    lists, codes = (np.empty((n_columns, n_rows), dtype) for dtype in (np.uint32, np.uint8))
     width = min(_BLOCK, max(n_columns // (2 * workers.n_threads), 1))
     width = n_columns if table.size < _CELLS_IN_ONE_BLOCK else width
     blocks = [slice(first, first + width) for first in range(0, n_columns, width)]
 
     def sort_share(thread: int) -> None:
-        values, keys = np.empty((width, n_rows)), np.empty((2, n_rows), np.int64)
+        bits, keys = np.empty((width, n_rows), np.int64), np.empty((2, n_rows), np.int64)
         tally = np.empty((N_DIGITS, 1 << DIGIT_BITS), np.uint32)
         for block in blocks[thread :: workers.n_threads]:
-            sort_block(table[:, block], lists[block], facts[block], values, keys, tally)
+            sort_block(table[:, block], lists[block], codes[block], facts[block], bits, keys, tally)
             workers.advance(0)
 
     workers.map(sort_share, range(workers.n_threads))
     refuse_infinity(schema, facts["has_infinity"])
-    return SortedColumns(table, layout, lists)
+    return SortedColumns(table, layout, _gather_codes(facts, codes), lists)
+
+
+def _gather_codes(facts: Records, codes: Ints) -> Coded:
+    """Put each row's codes side by side, so that one read of memory fetches them all."""
+    n_values = facts["n_values"]
+    columns = np.argsort(n_values, kind="stable")[np.count_nonzero(n_values == 0) :]
+    facts["coded_place"] = NOT_CODED
+    facts["coded_place"][columns] = np.arange(len(columns))
+    return Coded(columns, codes[columns].T.copy(), np.append(0, n_values[columns].cumsum()))
 
 
 def refuse_infinity(schema: Schema, has_infinity: Bools) -> None:

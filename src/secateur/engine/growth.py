@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from secateur.engine.columns import SortedColumns
+from secateur.engine.kernels.ceilings import ValueSums
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.grow import grow_nodes
 from secateur.engine.kernels.state import (
@@ -23,7 +24,7 @@ from secateur.engine.kernels.state import (
 )
 from secateur.engine.kernels.tree_sums import find_parents
 from secateur.engine.sample import Sample
-from secateur.engine.scratch import new_output, new_workspace, written_part
+from secateur.engine.scratch import new_output, new_value_sums, new_workspace, written_part
 from secateur.engine.targets import Target
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Ints, Records, spans
@@ -92,6 +93,7 @@ class Grower:
         self.training = Training(
             columns.table,
             columns.facts,
+            columns.coded,
             columns.lists_of(rows, lists_on),
             rows,
             np.empty(0, np.int64) if sample.counts is None else sample.counts,
@@ -99,12 +101,12 @@ class Grower:
         )
         skips_blanks = rules.uses_surrogates and columns.facts["has_blanks"].any()
         self._is_plain = not (skips_blanks or columns.facts["direction"].any())
-        self._idle: list[tuple[Criterion, Workspace]] = []
+        self._idle: list[tuple[Criterion, Workspace, ValueSums | None]] = []
         self.pieces: list[Output] = []
 
     def root(self) -> Records:
-        stop = len(self.training.rows)
-        return np.array([(0, stop, 0, -np.inf, np.inf, ANY_COLUMN, 0, 0)], PENDING)
+        stop, n_coded = len(self.training.rows), len(self.training.coded.columns)
+        return np.array([(0, stop, 0, -np.inf, np.inf, n_coded, ANY_COLUMN, 0, 0)], PENDING)
 
     def grow_some(
         self, pending: Records, cells: int = _CELLS_PER_CALL, max_depth: int | None = None
@@ -112,10 +114,11 @@ class Grower:
         """Grow from the last pending node for about `cells`, and give those that still pend."""
         n_rows = len(self.training.rows)
         try:
-            criterion, work = self._idle.pop()
+            criterion, work, sums = self._idle.pop()
         except IndexError:
             criterion = self.target.criterion(self.sample, self._is_plain)
             work = new_workspace(self.columns.layout, n_rows, self.sample.counts is not None)
+            sums = new_value_sums(criterion, self.columns.coded, self.rules)
         rules = self.rules if max_depth is None else self.rules._replace(max_depth=max_depth)
         n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(rules.max_depth + 1, 16))
         output = new_output(self.columns.layout, rules, n_nodes)
@@ -127,13 +130,14 @@ class Grower:
             self.training,
             rules,
             work,
+            sums,
             stack,
             len(pending),
             output,
             budget,
             rules.uses_surrogates or None,
         )
-        self._idle.append((criterion, work))
+        self._idle.append((criterion, work, sums))
         self.pieces.append(written_part(output))
         return stack[:n_left].copy()
 

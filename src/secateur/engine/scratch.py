@@ -3,8 +3,21 @@
 import numpy as np
 
 from secateur.engine.columns import Layout
-from secateur.engine.kernels.state import CANDIDATE, GROWN, MAX_SURROGATES, Output, Rules, Workspace
+from secateur.engine.kernels.ceilings import ValueSums
+from secateur.engine.kernels.codes import MOST_VALUES
+from secateur.engine.kernels.criteria import Criterion
+from secateur.engine.kernels.state import (
+    CANDIDATE,
+    GROWN,
+    MAX_SURROGATES,
+    Coded,
+    Output,
+    Rules,
+    Workspace,
+)
 from secateur.model.tree import SPLIT
+
+_MOST_SUMS = 1 << 22  # 32 MB a thread
 
 
 def new_workspace(layout: Layout, n_rows: int, has_counts: bool) -> Workspace:
@@ -15,12 +28,23 @@ def new_workspace(layout: Layout, n_rows: int, has_counts: bool) -> Workspace:
         destinations=np.empty(n_rows, np.uint32),
         arranged=np.empty(n_rows, np.uint32),
         spill=np.empty(n_rows, np.uint32),
+        value_ends=np.empty(MOST_VALUES, np.uint32),
         run_starts=np.empty(layout.most_runs + 1, np.int64),
-        run_order=np.empty(layout.most_runs, np.uint32),
+        run_order=np.empty(max(layout.most_runs, MOST_VALUES), np.uint32),
         run_keys=np.empty(layout.most_runs),
         level_sides=np.empty(layout.n_level_places, np.int8),
         candidates=np.zeros(len(layout.facts), CANDIDATE),
     )
+
+
+def new_value_sums(criterion: Criterion, coded: Coded, rules: Rules) -> ValueSums | None:
+    """Surrogates and runners-up read every column's list, so for them sums would save nothing."""
+    if not hasattr(criterion, "n_sums") or rules.uses_surrogates:
+        return None
+    width = criterion.n_sums()
+    n_values = 0 if rules.n_runner_ups else min(coded.first_values[-1], _MOST_SUMS // width)
+    sides = (np.zeros((min(n_values, MOST_VALUES) + 1, width)) for _ in range(2))
+    return ValueSums(np.empty((n_values, width)), *sides)
 
 
 def new_output(layout: Layout, rules: Rules, n_nodes: int, levels_per_node: int = 8) -> Output:

@@ -10,7 +10,6 @@ import numpy as np
 
 from secateur.engine.assembly import assemble
 from secateur.engine.growth import Grower
-from secateur.engine.kernels.row_lists import ROW, TIED
 from secateur.engine.kernels.state import ANY_COLUMN, SPLIT_TIE
 from secateur.engine.pruning import least_risk_by_size
 from secateur.model.arrays import Floats, Ints, Records
@@ -79,7 +78,8 @@ class Trials:
     def _grow(self, job: Records, choice: Choice, n_levels: int) -> None:
         grower, pending = self.scratch, dictated(job, choice)
         start, stop, depth = (int(job[field][0]) for field in ("start", "stop", "depth"))
-        grower.training.lists[:, : stop - start] = self.source.lists[:, start:stop]
+        for column in np.flatnonzero(self.source.columns["coded_place"] >= job["n_summed"]):
+            grower.training.lists[column, : stop - start] = self.source.lists[column, start:stop]
         grower.training.rows[: stop - start] = self.source.rows[start:stop]
         pending["start"], pending["stop"], pending["depth"] = 0, stop - start, 0
         grower.pieces.clear()
@@ -100,15 +100,15 @@ class _CutSearch:
         first = trials.scratch.pieces[0]
         if self.loss == np.inf or first.splits["test"][0] == BY_SUBSET:
             return
-        source, span = trials.source, slice(job["start"][0], job["stop"][0])
-        items, split = source.lists[column, span], first.splits[0]
-        rows = source.rows[span][items & ROW]
+        source, split = trials.source, first.splits[0]
+        rows = source.rows[job["start"][0] : job["stop"][0]]
+        rows = rows[np.argsort(source.table[rows, column])]
         values = source.table[rows, column]
         n_present = int(np.count_nonzero(values == values))
         self._blank_side = int(split["blank_side"])
 
         sizes = (source.counts[rows] if len(source.counts) else np.ones(len(rows), int)).cumsum()
-        cuts = np.flatnonzero(items[1:n_present] & TIED == 0) + 1
+        cuts = np.flatnonzero(values[1:n_present] > values[: n_present - 1]) + 1
         on_left = sizes[cuts - 1] + (sizes[-1] - sizes[n_present - 1]) * (self._blank_side == LEFT)
         self._cuts = cuts[np.minimum(on_left, sizes[-1] - on_left) >= trials.scratch.rules.min_leaf]
         if len(self._cuts) < 2 - (split["test"] == BY_BLANK):

@@ -65,6 +65,15 @@ def cells_of_series(series: nw.Series[Any], name: str) -> Cells:
     return cells_of_array(np.fromiter(series.to_list(), object, len(series)), name)
 
 
+def cells_of_pandas(series: Any, name: str) -> Cells:
+    """As `cells_of_series`. For the commonest types, wrapping a column costs more than reading it."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        return np.asarray(series.to_numpy())
+    if series.dtype.name == "category":
+        return _coded_categories(series.array)
+    return cells_of_series(nw.from_native(series, series_only=True), name)
+
+
 def cells_of_array(array: NDArray[Any], name: str) -> Cells:
     kind = array.dtype.kind
     if kind in "iuf":
@@ -111,19 +120,32 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal) and not isinstance(value, bool)
 
 
+def _coded_categories(categorical: Any) -> Coded:
+    """Of pandas. Unless they have an order, categories that no row has are left out."""
+    codes, categories = categorical.codes.astype(np.intp), categorical.categories
+    if not categorical.ordered:
+        is_used = np.zeros(len(categories) + 1, bool)
+        is_used[codes] = True
+        if not is_used[:-1].all():
+            codes = np.append(is_used[:-1].cumsum() - 1, -1).take(codes)
+            categories = categories[is_used[:-1]]
+    values = [_native(value) for value in categories.tolist()]
+    return Coded(codes, values, bool(categorical.ordered), is_declared=True)
+
+
 def _coded_series(series: nw.Series[Any]) -> Coded:
-    is_declared = series.dtype in (nw.Categorical, nw.Enum)
+    is_declared, native = series.dtype in (nw.Categorical, nw.Enum), series.to_native()
+    if series.implementation.is_pandas_like():
+        if native.dtype.name == "category":
+            return _coded_categories(native.array)
+        if is_declared:  # an Arrow dictionary, whose order pandas does not show
+            return _coded_series(nw.from_native(native.array.__arrow_array__(), series_only=True))
+        codes, distinct = native.factorize()
+        return Coded(codes, [_native(value) for value in distinct.tolist()])
+
     # Older Polars calls any Categorical ordered, by first appearance. Only its Enum really is.
     may_have_order = series.dtype == nw.Enum if series.implementation.is_polars() else is_declared
     is_ordered = may_have_order and nw.is_ordered_categorical(series)
-    native = series.to_native()
-    if series.implementation.is_pandas_like():
-        if is_ordered:
-            codes, distinct = native.cat.codes.to_numpy(), native.cat.categories
-        else:
-            codes, distinct = native.factorize()
-        return Coded(codes, [_native(value) for value in distinct], is_ordered, is_declared)
-
     order = series.cat.get_categories().to_list() if is_ordered else None
     if is_declared and series.implementation.is_pyarrow():
         series = nw.from_native(native.cast(native.type.value_type), series_only=True)

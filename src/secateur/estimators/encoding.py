@@ -38,9 +38,9 @@ def learn_schema(table: Table, categorical: Collection[int]) -> tuple[Schema, Fl
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit in memory is {MAX_ROWS:,}.")
     names = column_names(table)
-    if table.numbers is not None and table.numbers.dtype.kind == "f" and not categorical:
+    if not categorical and (floats := table.floats()) is not None:
         columns = [Column(name) for name in names]
-        return Schema(tuple(columns), table.names is not None), _read_only(table.numbers)
+        return Schema(tuple(columns), table.names is not None), _read_only(floats)
 
     encoded, columns = np.empty((n_columns, n_rows)), []
     for place, name in enumerate(names):
@@ -186,8 +186,8 @@ def _encode_moments(column: Column, cells: Moments) -> Floats:
 
 def _check_nothing_merged(column: Column, cells: Cells, encoded: Floats) -> None:
     """Refuse a column if two of its values have become one number."""
-    present = ~np.isnan(encoded)
     if isinstance(cells, Moments):
+        present = ~np.isnan(encoded)
         is_finer = cells.values.dtype == "datetime64[ns]" and column.kind == "datetime"
         if not is_finer or not (cells.values[present].view(np.int64) % 1000).any():
             return
@@ -195,6 +195,7 @@ def _check_nothing_merged(column: Column, cells: Cells, encoded: Floats) -> None
     elif column.kind == "number" and (isinstance(cells, Coded) or cells.dtype.kind != "f"):
         if not (np.abs(encoded) >= EXACT_INTEGERS).any():
             return
+        present = ~np.isnan(encoded)
         exact = cells.codes if isinstance(cells, Coded) else cells  # type: ignore[assignment]
         cause = "integers above 2**53 that a float cannot tell apart"
     else:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from secateur.estimators.cells import Cells, cells_of_array, cells_of_series
+from secateur.estimators.cells import Cells, cells_of_array, cells_of_pandas, cells_of_series
 from secateur.support.messages import some_of
 
 
@@ -23,6 +23,8 @@ class Table:
     cells: Callable[[int], Cells]
     numbers: NDArray[Any] | None = None  # the whole of it, if it is a numeric matrix
     is_numbered: bool = False  # a frame whose columns are 0, 1, 2, as pandas gives by default
+    # All of it as a matrix, if it has only floats. Of a frame that is often, not always, a view.
+    floats: Callable[[], NDArray[Any] | None] = lambda: None
 
 
 def as_table(X: Any) -> Table:
@@ -69,6 +71,7 @@ def _array_table(array: NDArray[Any]) -> Table:
         None,
         lambda place: cells_of_array(array[:, place], f"Column {place} of X"),
         array if array.dtype.kind in "iuf" else None,
+        floats=lambda: array if array.dtype.kind == "f" else None,
     )
 
 
@@ -78,12 +81,25 @@ def _frame_table(frame: nw.DataFrame[Any]) -> Table:
     if len(set(names)) < len(names):
         raise _repeated_names(names)
     is_numbered = labels == list(range(len(labels)))
-    return Table(
-        frame.shape,
-        None if is_numbered else names,
-        lambda place: cells_of_series(frame.get_column(labels[place]), f"Column {names[place]!r}"),
-        is_numbered=is_numbered,
-    )
+    shown = None if is_numbered else names
+    native, is_pandas = frame.to_native(), frame.implementation.is_pandas()
+
+    def cells(place: int) -> Cells:
+        label, name = labels[place], f"Column {names[place]!r}"
+        if is_pandas:
+            return cells_of_pandas(native[label], name)
+        return cells_of_series(frame.get_column(label), name)
+
+    def floats() -> NDArray[Any] | None:
+        if is_pandas:
+            is_floats = all(isinstance(t, np.dtype) and t.kind == "f" for t in set(native.dtypes))
+        else:
+            is_floats = frame.implementation.is_polars() and all(
+                t.is_float() for t in native.dtypes
+            )
+        return native.to_numpy() if is_floats else None
+
+    return Table(frame.shape, shown, cells, None, is_numbered, floats)
 
 
 def _repeated_names(names: Any) -> ValueError:

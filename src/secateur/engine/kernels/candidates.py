@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import helper, inlined
+from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.row_lists import ROW, end_of_run, start_of_last_run
 from secateur.engine.kernels.state import LEVELS, NO_GAIN, SPLITS, Output, Training, Workspace
 from secateur.model.arrays import Floats, Ints, Records
@@ -98,9 +98,11 @@ def describe_split(
         start, place = 0, column["levels_start"]
         while start < found["n_present"]:
             if level_sides[place] != UNDECIDED:
-                levels[n_levels] = 2 * int(values[rows[items[start] & ROW]]) + level_sides[place]
+                levels[n_levels] = 2 * wide(items[start] & ROW) + level_sides[place]
                 n_levels += 1
             start, place = end_of_run(items, start), place + 1
+        for place in range(n_levels):  # in a loop of their own, these reads wait on memory together
+            levels[place] = 2 * int(values[rows[levels[place] >> 1]]) + (levels[place] & 1)
     elif found["n_low"] == found["n_present"]:
         split["test"] = BY_BLANK
     else:

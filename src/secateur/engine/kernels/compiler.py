@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. No other module imports Numba.
+"""How kernels are compiled and cached. Only this module and `instructions` import Numba.
 
 Numba's own disk cache can return stale or foreign code: it ignores edits to a callee in another
 file, and two processes that save different signatures of one function can cross their entries. So

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from secateur.engine.kernels.candidates import count_present, send_rows, take_best, write_split
+from secateur.engine.kernels.ceilings import ValueSums, count_summed, find_ceilings
+from secateur.engine.kernels.codes import list_by_codes
 from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.row_lists import GOES_LEFT, copy_items, partition
@@ -30,10 +32,11 @@ from secateur.model.tree import LEFT, RIGHT, UNDECIDED
 
 @kernel
 def grow_nodes(
-    criterion: Criterion,
+    criterion: Any,
     training: Training,
     rules: Rules,
     work: Workspace,
+    sums: ValueSums | None,
     stack: Records,
     n_pending: int,
     output: Output,
@@ -42,7 +45,7 @@ def grow_nodes(
 ) -> int:
     """Grow until `budget` rows have been visited or the output is full. Gives the nodes pending.
 
-    If `surrogates` is None their code is not even compiled, which shortens the first run.
+    If `sums` or `surrogates` is None its code is not even compiled, which shortens the first run.
     """
     while n_pending and budget > 0 and _has_room(output, rules, len(work.level_sides)):
         n_pending -= 1
@@ -61,7 +64,16 @@ def grow_nodes(
             continue
 
         terms = Terms(work.counts, rules.min_leaf, SPLIT_TIE * node["loss"])
-        _search_columns(criterion, training, job, rules, terms, work)
+        n_summed, favourite = wide(0), wide(-1)
+        if sums is not None:
+            room = len(sums.by_value)
+            n_summed = count_summed(criterion, training.coded, job["n_summed"], len(rows), room)
+            if n_summed and job["column"] == ANY_COLUMN:
+                favourite = find_ceilings(criterion, training, rows, n_summed, terms, work, sums)
+        for column in training.coded.columns[n_summed : job["n_summed"]]:
+            _make_list(training, column, start, stop, work)
+        job["n_summed"] = n_summed
+        _search_columns(criterion, training, job, favourite, rules, terms, work)
         column = take_best(work.candidates, terms.tolerance)
         if column < 0:
             continue
@@ -70,7 +82,7 @@ def grow_nodes(
         _adopt_split(training, column, node, rules, terms.tolerance, work, output, surrogates)
         n_left, left_count = _divide_rows(rows, work)
         if max(left_count, count - left_count) >= rules.min_split and depth + 1 < rules.max_depth:
-            _divide_lists(training.lists, start, stop, n_left, work)
+            _divide_lists(training, n_summed, start, stop, n_left, work)
 
         right, left = stack[n_pending], stack[n_pending + 1]
         n_pending += 2
@@ -78,6 +90,7 @@ def grow_nodes(
         left["lowest"], left["highest"] = lowest, highest
         left["depth"] = right["depth"] = depth + 1
         left["column"] = right["column"] = ANY_COLUMN
+        left["n_summed"] = n_summed
         left["n_low"] = right["n_low"] = 0
         if direction:
             # Every node under one child stays on its own side of a value between the two, so the
@@ -119,20 +132,50 @@ def load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
 
 
 @inlined
+def _make_list(training: Training, column: int, start: int, stop: int, work: Workspace) -> None:
+    facts = training.columns[column]
+    list_by_codes(
+        training.coded.codes[:, facts["coded_place"]],
+        training.rows[start:stop],
+        training.lists[column][start:stop],
+        work.value_ends[: facts["n_values"]],
+        work.spill,
+    )
+
+
+@inlined
 def _search_columns(
-    criterion: Criterion, training: Training, job: Any, rules: Rules, terms: Terms, work: Workspace
+    criterion: Criterion,
+    training: Training,
+    job: Any,
+    favourite: int,
+    rules: Rules,
+    terms: Terms,
+    work: Workspace,
 ) -> None:
-    """Fill each column's candidate, or only that of the column which the job dictates."""
+    """Fill each column's candidate, or only that of the column which the job dictates.
+
+    The favourite goes first, so that the others have a high bar to clear.
+    """
     start, stop, bar = job["start"], job["stop"], rules.min_gain - terms.tolerance
-    rows = training.rows[start:stop]
-    for column in range(len(training.columns)):
+    rows, is_free = training.rows[start:stop], job["column"] == ANY_COLUMN
+    for turn in range(-1 if favourite >= 0 else 0, len(training.columns)):
+        column = favourite if turn < 0 else turn
         facts, found = training.columns[column], work.candidates[column]
-        if job["column"] != ANY_COLUMN and job["column"] != column:
+        if turn == favourite:
+            bar = max(bar, found["merit"] + terms.tolerance)
+            continue
+        is_summed = facts["coded_place"] < job["n_summed"]
+        if (is_summed and found["ceiling"] <= bar) if is_free else job["column"] != column:
             found["merit"] = NO_GAIN
             continue
+        if is_summed:
+            _make_list(training, column, start, stop, work)
         items = training.lists[column][start:stop]
         found["n_present"] = count_present(training, column, items, rows)
-        bar = search_column(criterion, items, facts, found, rules, terms, bar, work)
+        raised = search_column(criterion, items, facts, found, rules, terms, bar, work)
+        # A column before the favourite need only tie with it.
+        bar = max(bar, raised - 2 * terms.tolerance) if turn < 0 else raised
         if job["n_low"]:
             found["n_low"], found["blank_side"] = job["n_low"], job["blank_side"]
 
@@ -208,9 +251,13 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
 
 
 @helper
-def _divide_lists(lists: Ints, start: int, stop: int, n_left: int, work: Workspace) -> None:
-    for column in range(len(lists)):
-        items = lists[column][start:stop]
+def _divide_lists(
+    training: Training, n_summed: int, start: int, stop: int, n_left: int, work: Workspace
+) -> None:
+    for column in range(len(training.columns)):
+        if training.columns[column]["coded_place"] < n_summed:
+            continue
+        items = training.lists[column][start:stop]
         partition(items, work.destinations, items, work.spill)
         copy_items(work.spill[: len(items) - n_left], items[n_left:])
 

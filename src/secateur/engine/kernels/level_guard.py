@@ -31,7 +31,7 @@ def gain_out_of_sample(
     # The leaves will predict a contrast of sqrt(gain) where only sqrt(held_out) is real. Under
     # squared error that earns this much, and every smooth loss is nearly squared error.
     earned = 2 * np.sqrt(max(gain, 0.0) * max(held_out, 0.0)) - gain
-    return earned if earned > terms.tolerance else NO_GAIN
+    return min(earned, gain) if earned > terms.tolerance else NO_GAIN
 
 
 @helper

@@ -10,7 +10,7 @@ from typing import Any
 from secateur.engine.kernels.all_subsets import search_all_subsets
 from secateur.engine.kernels.compiler import helper, wide
 from secateur.engine.kernels.criteria import Criterion
-from secateur.engine.kernels.heapsort import sort_by_key
+from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.engine.kernels.level_guard import gain_out_of_sample
 from secateur.engine.kernels.row_lists import ROW, TIED, copy_items
 from secateur.engine.kernels.scan import Terms, legal_cuts, scan_between
@@ -33,7 +33,7 @@ def search_levels(
     """Fill the candidate `found`, and the column's `level_sides` with the side of each run."""
     found["merit"] = NO_GAIN
     criterion.score_rows(wide(0), items, work.sides)
-    n_runs, mass, amount, squares = _sum_runs(items, criterion.mass, criterion.amount, work)
+    n_runs, mass, amount, squares, size = _sum_runs(items, criterion.mass, criterion.amount, work)
     # No two sets of levels differ by more than all the levels do, which rules out most columns.
     if n_runs < 2 or criterion.gain_ceiling(squares, amount, mass) <= bar - terms.tolerance:
         return
@@ -42,7 +42,7 @@ def search_levels(
     best, best_ordering = NO_GAIN, criterion.n_orderings() - 1
     n_orderings = criterion.n_orderings()
     if classes is not None and n_runs <= FEW_LEVELS:
-        best = search_all_subsets(classes, items, starts, terms, run_sides)
+        best = search_all_subsets(classes, items, starts, terms, bar, run_sides)
         n_orderings = 0
 
     order, arranged = work.run_order[:n_runs], work.arranged[: len(items)]
@@ -54,8 +54,10 @@ def search_levels(
                     run_sides[run] = RIGHT
             _spread_sides(items, starts, run_sides, work.sides)
             criterion.score_rows(ordering, items, work.sides)
-            _sum_runs(items, criterion.mass, criterion.amount, work)
-        _order_runs(items, criterion.amount, mass, work.run_keys[:n_runs], order)
+            size = _sum_runs(items, criterion.mass, criterion.amount, work)[4]
+        for run in range(n_runs):
+            order[run] = run
+        order_by_mean(work.run_keys[:n_runs], order, size / mass)
         _arrange_runs(items, starts, order, arranged)
         first, last = legal_cuts(arranged, terms)
         gain, n_left = scan_between(
@@ -81,38 +83,36 @@ def search_levels(
 @helper
 def _sum_runs(
     items: Ints, mass: Floats, amount: Floats, work: Workspace
-) -> tuple[int, float, float, float]:
-    """Find each run's start and mean score. Gives the runs, and the sums of mass, of amount and of
-    mass times the squared mean."""
+) -> tuple[int, float, float, float, float]:
+    """Find each run's start and mean score. Gives the runs, and the sums of mass, of amount, of
+    mass times the squared mean, and of the amounts without their signs."""
     n_runs = start = work.run_starts[0] = 0
-    total_mass = total_amount = squares = 0.0
+    total_mass = total_amount = squares = size = 0.0
     while start < len(items):
         run_mass, run_amount = mass[items[start] & ROW], amount[items[start] & ROW]
+        size += abs(run_amount)
         start += 1
         for item in items[start:]:
             if not item & TIED:
                 break
             run_mass += mass[item & ROW]
             run_amount += amount[item & ROW]
+            size += abs(amount[item & ROW])
             start += 1
         work.run_keys[n_runs], work.run_starts[n_runs + 1] = run_amount / run_mass, start
         squares += run_amount * work.run_keys[n_runs]
         total_mass += run_mass
         total_amount += run_amount
         n_runs += 1
-    return n_runs, total_mass, total_amount, squares
+    return n_runs, total_mass, total_amount, squares, size
 
 
 @helper
-def _order_runs(items: Ints, amount: Floats, mass: float, keys: Floats, order: Ints) -> None:
-    for run in range(len(order)):
-        order[run] = run
+def order_by_mean(keys: Floats, order: Ints, size: float) -> None:
+    """Sort levels by their mean scores, `keys`. `size` is that of a typical row's score."""
     sort_by_key(keys, order)
     # Levels whose means differ only by rounding go by name, or row order would decide.
-    has_near_ties, size = False, 0.0
-    for item in items:
-        size += abs(amount[item & ROW])
-    largest = max(-keys[0], keys[len(keys) - 1], size / mass)
+    has_near_ties, largest = False, max(-keys[0], keys[len(keys) - 1], size)
     for place in range(1, len(order)):
         if 0 < keys[place] - keys[place - 1] <= SPLIT_TIE * largest:
             keys[place], has_near_ties = keys[place - 1], True

@@ -9,6 +9,7 @@ lists are only ever partitioned, which keeps their order.
 import numpy as np
 
 from secateur.engine.kernels.compiler import inlined, kernel, wide
+from secateur.engine.kernels.instructions import prefetch
 from secateur.model.arrays import Ints
 
 ROW = (1 << 30) - 1
@@ -17,9 +18,17 @@ ROW = (1 << 30) - 1
 GOES_LEFT, GOES_RIGHT = 1 << 30, 1 << 31
 TIED = GOES_LEFT | GOES_RIGHT
 
+# What is looked up about the rows of a longer list overflows the cache. Asking for it some entries
+# early then makes a pass two to three times quicker; in a shorter list that only costs.
+_LONGEST_IN_CACHE = 60_000
+AHEAD = 48
+
+NOT_CODED = np.iinfo(np.int32).max
 COLUMN = np.dtype(
     [
         ("levels_start", "i8"),  # its slice of Workspace.level_sides
+        ("n_values", "i4"),  # blanks included; 0 if there are too many to be coded
+        ("coded_place", "i4"),  # in Coded, or NOT_CODED
         ("test", "i1"),
         ("direction", "i1"),  # +1 or -1 under a monotonic constraint
         ("is_guarded", "?"),
@@ -47,6 +56,12 @@ def end_of_run(items: Ints, start: int) -> int:
 
 
 @inlined
+def reads_ahead_until(items: Ints) -> int:
+    """The position before which a pass should ask for the row that is `AHEAD` of it."""
+    return len(items) - AHEAD if len(items) > _LONGEST_IN_CACHE else 0
+
+
+@inlined
 def copy_items(source: Ints, target: Ints) -> None:
     for position in range(len(source)):
         target[position] = source[position]
@@ -61,7 +76,10 @@ def partition(items: Ints, destinations: Ints, left: Ints, right: Ints) -> None:
     """
     n_right = np.uint64(0)  # unsigned, or Numba would test each index for wrapping
     sides_in_run = 0  # the sides to which rows of this value have gone so far
+    until = reads_ahead_until(items)
     for position in range(len(items)):
+        if position < until:
+            prefetch(destinations, items[np.uint64(position + AHEAD)] & ROW)
         item = wide(items[position])
         destination = wide(destinations[item & ROW])
         sides_in_run &= (ROW - item) >> 63  # cleared unless the item is tied
@@ -71,7 +89,7 @@ def partition(items: Ints, destinations: Ints, left: Ints, right: Ints) -> None:
 
 
 @kernel
-def take_rows(lists: Ints, destinations: Ints, taken: Ints, discarded: Ints) -> None:
-    """The lists of a sample: its rows go left, and the others are dropped."""
-    for column in range(len(lists)):
+def take_rows(lists: Ints, columns: Ints, destinations: Ints, taken: Ints, discarded: Ints) -> None:
+    """Some columns' lists of a sample: its rows go left, and the others are dropped."""
+    for column in columns:
         partition(lists[column], destinations, taken[column], discarded)

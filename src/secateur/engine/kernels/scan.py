@@ -6,7 +6,7 @@ import numpy as np
 
 from secateur.engine.kernels.compiler import helper, inlined
 from secateur.engine.kernels.criteria import Criterion
-from secateur.engine.kernels.row_lists import ROW, TIED
+from secateur.engine.kernels.row_lists import AHEAD, ROW, TIED, reads_ahead_until
 from secateur.engine.kernels.state import NO_GAIN
 from secateur.model.arrays import Ints
 
@@ -36,13 +36,15 @@ def scan(
     best, best_n_left = NO_GAIN, 0
     if first > last:
         return best, best_n_left
-    sums = criterion.begin_scan(items)
+    sums, until = criterion.begin_scan(items), reads_ahead_until(items)
     for position in range(first - 1):
         sums = criterion.move_left(sums, position, items[position] & ROW)
-    # The maximum tells the compiler that no index is negative, which spares a test of each.
-    for position in range(max(first - 1, 0), last):
-        sums = criterion.move_left(sums, position, items[position] & ROW)
-        n_left: Any = np.uint64(position + 1)
+    for position in range(first - 1, last):
+        place: Any = np.uint64(position)  # unsigned, or Numba would test each index for wrapping
+        n_left = place + np.uint64(1)
+        if position < until:
+            criterion.read_ahead(items[np.uint64(position + AHEAD)] & ROW)
+        sums = criterion.move_left(sums, place, items[place] & ROW)
         if criterion.may_exceed(sums, n_left, bar) and not items[n_left] & TIED:
             gain, sums = criterion.exact_gain(sums, n_left, direction)
             if gain > bar:

@@ -1,4 +1,4 @@
-"""Sorting each column into its first row list.
+"""Sorting each column into its first row list, or its codes.
 
 A radix sort of integers that hold half of a value's bits above its row takes a fifth of the time of
 an argsort. The few rows that agree in those bits are then put in order by the other half.
@@ -6,52 +6,66 @@ an argsort. The few rows that agree in those bits are then put in order by the o
 
 import numpy as np
 
-from secateur.engine.kernels.compiler import helper, inlined, kernel
-from secateur.engine.kernels.heapsort import sort_by_key
-from secateur.engine.kernels.row_lists import ROW, TIED, copy_items, start_of_last_run
+from secateur.engine.kernels.codes import find_codes
+from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
+from secateur.engine.kernels.instructions import prefetch
+from secateur.engine.kernels.small_sort import sort_by_key
+from secateur.engine.kernels.row_lists import AHEAD, ROW, TIED, copy_items, reads_ahead_until
 from secateur.model.arrays import Floats, Ints, Records
 
 DIGIT_BITS, N_DIGITS = 11, 3
 _DIGIT = (1 << DIGIT_BITS) - 1
-_LONGEST_FOR_HEAPSORT = 100
+_LONGEST_FOR_SMALL_SORT = 100
+_TILE = 128  # rows
+_SIGN, _BLANK, _INFINITY = -1 << 63, (1 << 63) - 1, 0x7FF << 52  # as ordered bits
 
 
 @kernel
 def sort_block(
-    table: Floats, lists: Ints, columns: Records, values: Floats, keys: Ints, tally: Ints
+    table: Floats, lists: Ints, codes: Ints, columns: Records, bits: Ints, keys: Ints, tally: Ints
 ) -> None:
-    """Fill the row lists of a few columns, and note what each holds."""
+    """Fill the codes of a few columns or, if one has many values, its list. Note what it holds."""
     n_rows = len(table)
-    for row in range(n_rows):  # one pass over the table, which may be stored by rows
+    for first in range(0, n_rows, _TILE):  # one pass over the table, which may be stored by rows
         for column in range(table.shape[1]):
-            values[column, row] = table[row, column]
+            values, own = table[first : first + _TILE, column], bits[column][first:]
+            for row in range(len(values)):
+                own[row] = _ordered_bits(values[row])
     for column in range(table.shape[1]):
-        own, items, facts = values[column], lists[column], columns[column]
+        own, facts = bits[column], columns[column]
+        has_blanks = has_infinity = False
         for row in range(n_rows):
-            keys[0, row] = (_ordered_bits(own[row]) >> 32 << 32) | row
-        key = keys[0]
-        _radix_sort(key, keys[1], tally)
-        for position in range(n_rows):
-            items[position] = key[position] & ROW
-        start = 0
-        for stop in range(1, n_rows + 1):
-            if stop == n_rows or key[stop] >> 32 != key[start] >> 32:
-                if stop - start > 1:
-                    run = slice(start, stop)
-                    _settle(own, items[run], keys[0][run], keys[1][run], tally)
-                start = stop
-        last = n_rows - 1
-        if np.isnan(own[items[last] & ROW]):
-            facts["has_blanks"] = True
-            last = max(start_of_last_run(items) - 1, 0)
-        facts["has_infinity"] = np.isinf(own[items[0]]) or np.isinf(own[items[last] & ROW])
+            has_blanks |= own[row] == _BLANK
+            has_infinity |= (own[row] == _INFINITY) | (own[row] == ~_INFINITY)
+        facts["has_blanks"], facts["has_infinity"] = has_blanks, has_infinity
+        facts["n_values"] = find_codes(own, codes[column], keys[0], tally[0], tally[1])
+        if facts["n_values"] == 0:
+            _sort_column(own, lists[column], keys[0], keys[1], tally)
+
+
+@inlined
+def _sort_column(bits: Ints, items: Ints, keys: Ints, spare: Ints, tally: Ints) -> None:
+    n_rows = len(bits)
+    for row in range(n_rows):
+        keys[row] = ((bits[row] ^ _SIGN) >> 32 << 32) | row
+    _radix_sort(keys, spare, tally)
+    for position in range(n_rows):
+        items[position] = keys[position] & ROW
+    start, until = 0, reads_ahead_until(items)
+    for stop in range(1, n_rows + 1):
+        if stop < until:
+            prefetch(bits, items[np.uint64(stop + AHEAD)])
+        if stop == n_rows or keys[stop] >> 32 != keys[start] >> 32:
+            if stop - start > 1:
+                _settle(bits, items[start:stop], keys[start:stop], spare[start:stop], tally)
+            start = stop
 
 
 @inlined
 def _ordered_bits(value: float) -> int:
-    """Bits that, read without a sign, sort as the values do, with blanks last."""
+    """An integer that sorts as the value does, with blanks last."""
     bits = np.float64(value + 0.0).view(np.int64)  # adding 0.0 makes -0.0 into 0.0
-    return int(bits ^ ((bits >> 63) | (-1 << 63))) if value == value else -1
+    return wide(bits ^ ((bits >> 63) & _BLANK)) if value == value else _BLANK
 
 
 @helper
@@ -85,13 +99,13 @@ def _digit_of(key: int, digit: int) -> int:
 
 
 @helper
-def _settle(values: Floats, items: Ints, keys: Ints, spare: Ints, tally: Ints) -> None:
+def _settle(bits: Ints, items: Ints, keys: Ints, spare: Ints, tally: Ints) -> None:
     """Order rows whose values agree in their top 32 bits, and mark those that tie."""
     is_sorted = True
     for position in range(len(items)):
-        keys[position] = _ordered_bits(values[items[position]]) & 0xFFFF_FFFF
+        keys[position] = bits[items[position]] & 0xFFFF_FFFF
         is_sorted &= keys[position] >= keys[max(position - 1, 0)]
-    if not is_sorted and len(items) <= _LONGEST_FOR_HEAPSORT:
+    if not is_sorted and len(items) <= _LONGEST_FOR_SMALL_SORT:
         sort_by_key(keys, items)
     elif not is_sorted:
         for position in range(len(items)):

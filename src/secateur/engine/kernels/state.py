@@ -23,6 +23,7 @@ PENDING = np.dtype(
         ("depth", "i8"),
         ("lowest", "f8"),  # the bounds on its value
         ("highest", "f8"),
+        ("n_summed", "i8"),  # this many of the coded columns have no list here
         # Lookahead dictates a node's column, and unless `n_low` is 0 also its cut.
         ("column", "i8"),
         ("n_low", "i8"),
@@ -49,6 +50,7 @@ CANDIDATE = np.dtype(
     [
         ("merit", "f8"),  # what columns compete on: the gain, unless the level guard lowers it
         ("gain", "f8"),
+        ("ceiling", "f8"),  # on the gain of a summed column
         ("agreement", "f8"),
         ("n_low", "i8"),  # entries of the list that are at most the cut
         ("n_present", "i8"),
@@ -68,12 +70,21 @@ class Rules(NamedTuple):
     n_runner_ups: int
 
 
+class Coded(NamedTuple):
+    """The columns of few values, those of fewest first."""
+
+    columns: Ints
+    codes: Ints  # by row of the table and place in `columns`: the rank of its value, blanks last
+    first_values: Ints  # where each one's values begin, when all are numbered in turn
+
+
 class Training(NamedTuple):
     """The rows that one tree grows on. Threads share it, each working on its own stretch."""
 
     table: Floats
     columns: Records  # of COLUMN
-    lists: Ints  # a row list per column
+    coded: Coded
+    lists: Ints  # a row list per column; of a coded one, only where a node has made it
     rows: Ints  # from a node's start plus a row's number in the node, to its row in the table
     counts: Ints  # by row of the table; empty if all are 1
     weights: Floats  # the same, counts included
@@ -88,6 +99,7 @@ class Workspace(NamedTuple):
     destinations: Ints
     arranged: Ints
     spill: Ints
+    value_ends: Ints
     run_starts: Ints  # where each level that is present begins in the list
     run_order: Ints
     run_keys: Floats

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 from secateur.model.arrays import Floats, Ints
 
+COUNT = 0  # the place, in a group's sums, of its number of rows
+
 
 class Criterion(Protocol):
     """Rows are given by their number in the node that was last loaded."""
@@ -25,6 +27,9 @@ class Criterion(Protocol):
 
     def begin_scan(self, items: Ints) -> Any:
         """The sums with all of a row list on the right."""
+
+    def read_ahead(self, row: int) -> None:
+        """Ask the cache for what `move_left` will need of this row."""
 
     def move_left(self, sums: Any, position: int, row: int) -> Any:
         """The sums after the row at this position of the list has moved."""
@@ -46,3 +51,22 @@ class Criterion(Protocol):
 
     def as_classes(self) -> Any:
         """Itself if it sums three or more classes, for which no ordering is exact; else None."""
+
+
+class Summable(Criterion, Protocol):
+    """A criterion that needs only a few sums to know a group of rows. The first is its COUNT."""
+
+    def n_sums(self) -> int:
+        """How many, in the loaded node. Before any is loaded, the most that there can be."""
+
+    def part_of(self, row: int) -> Any:
+        """What the row adds to the sums after the first."""
+
+    def add_part(self, sums: Floats, count: float, part: Any) -> None:
+        """Add a row to a group."""
+
+    def worth(self, sums: Floats) -> float:
+        """A split gains what its two sides are worth, less what the whole node is."""
+
+    def mean_score(self, sums: Floats) -> float:
+        """The group's amount over its mass. NaN if no one score puts levels in order."""

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.kernels.row_lists import ROW
+from secateur.engine.kernels.instructions import prefetch
+from secateur.engine.kernels.criteria import COUNT
+from secateur.engine.kernels.row_lists import AHEAD, ROW, reads_ahead_until
 from secateur.engine.kernels.state import FEW_LEVELS
 from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import LEFT
@@ -39,6 +41,7 @@ class Classes(NamedTuple):
     step: Floats
     remaining: Floats  # by position: the mass of that row's class further right
     level_totals: Floats  # by level and class, for trying all subsets
+    impurity_apart: Floats  # of the first k levels, each on its own
 
     def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
         for label in range(len(self.renumbered)):
@@ -62,12 +65,20 @@ class Classes(NamedTuple):
     def begin_scan(self, items: Ints) -> Sums:
         for label in range(self.n_present[0]):
             self.left[label] = self.right[label] = 0.0
+        until = reads_ahead_until(items)
         for step in range(len(items)):
+            if step < until:
+                self.read_ahead(items[np.uint64(len(items) - 1 - step - AHEAD)] & ROW)
             position = np.uint64(len(items) - 1 - step)
             row = items[position] & ROW
             self.remaining[position] = self.right[self.label[row]]
             self.right[self.label[row]] += self.mass[row]
         return self.loss.impurity(self.right[: self.n_present[0]]), 0.0
+
+    def read_ahead(self, row: int) -> None:
+        prefetch(self.label, row)
+        prefetch(self.mass, row)
+        prefetch(self.step, row)
 
     def move_left(self, sums: Sums, position: int, row: int) -> Sums:
         self.left[self.label[row]] += self.mass[row]
@@ -134,13 +145,31 @@ class Classes(NamedTuple):
     def as_classes(self) -> Classes:
         return self
 
+    def n_sums(self) -> int:
+        n_present: int = self.n_present[0]
+        return 1 + n_present
+
+    def part_of(self, row: int) -> tuple[Any, float]:
+        return np.uint64(1 + self.label[row]), self.mass[row]
+
+    def add_part(self, sums: Floats, count: float, part: tuple[Any, float]) -> None:
+        sums[COUNT] += count
+        sums[part[0]] += part[1]
+
+    def worth(self, sums: Floats) -> float:
+        impurity: float = self.loss.impurity(sums[1 : self.n_sums()])
+        return -impurity
+
+    def mean_score(self, sums: Floats) -> float:
+        return np.nan
+
 
 def new_classes(loss: Any, labels: Ints, masses: Floats, n_classes: int, n_rows: int) -> Classes:
     return Classes(
         loss,
         labels,
         masses,
-        n_present=np.zeros(1, np.int64),
+        n_present=np.full(1, n_classes),
         renumbered=np.empty(n_classes, np.int32),
         total=np.empty(n_classes),
         left=np.empty(n_classes),
@@ -151,4 +180,5 @@ def new_classes(loss: Any, labels: Ints, masses: Floats, n_classes: int, n_rows:
         step=np.empty(n_rows),
         remaining=np.empty(n_rows),
         level_totals=np.empty((3 * FEW_LEVELS + 2, n_classes + 1)),
+        impurity_apart=np.empty(FEW_LEVELS + 1),
     )

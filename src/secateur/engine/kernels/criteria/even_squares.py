@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from secateur.engine.kernels.instructions import add_pair, prefetch
+from secateur.engine.kernels.criteria import COUNT
 from secateur.engine.kernels.criteria.means import BLOCK
 from secateur.model.arrays import Floats, Ints
 
@@ -53,6 +55,9 @@ class EvenSquares(NamedTuple):
     def begin_scan(self, items: Ints) -> int:
         return 0
 
+    def read_ahead(self, row: int) -> None:
+        prefetch(self.grains, row)
+
     def move_left(self, sums: int, position: int, row: int) -> int:
         return int(sums + self.grains[row])
 
@@ -73,6 +78,21 @@ class EvenSquares(NamedTuple):
 
     def as_classes(self) -> None:
         return None
+
+    def n_sums(self) -> int:
+        return 2
+
+    def part_of(self, row: int) -> float:
+        return float(self.amount[row])
+
+    def add_part(self, sums: Floats, count: float, part: float) -> None:
+        add_pair(sums, COUNT, count, part)
+
+    def worth(self, sums: Floats) -> float:
+        return float(sums[1] * self.mean_score(sums))
+
+    def mean_score(self, sums: Floats) -> float:
+        return float(sums[1] / sums[COUNT])
 
 
 def new_even_squares(targets: Floats, ones: Floats, n_rows: int) -> EvenSquares:

@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.engine.kernels.compiler import inlined
-from secateur.engine.kernels.row_lists import ROW
+from secateur.engine.kernels.criteria import COUNT
+from secateur.engine.kernels.instructions import add_pair, prefetch
+from secateur.engine.kernels.row_lists import AHEAD, ROW, reads_ahead_until
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE
 from secateur.model.arrays import Floats, Ints
 
 Sums = tuple[float, float]  # the mass and the amount on the left
 
 # Places in Means.node.
-CENTRE, LEAST, GREATEST, LOWEST, HIGHEST, CURVATURE, LOSS = range(7)
+CENTRE, MEAN, LEAST, GREATEST, LOWEST, HIGHEST, CURVATURE, LOSS = range(8)
 BLOCK = 1024  # losses are summed in blocks, which keeps rounding far below a tie
 
 
@@ -67,6 +69,7 @@ class Means(NamedTuple):
                 loss += block
             if self.is_quadratic and value == mean:  # the mean is rounded; the loss need not be
                 loss -= total_mass * self.loss.deviance(total_amount / total_mass, mean - centre)
+        self.node[MEAN] = total_amount / total_mass  # less the centre
         self.node[CENTRE], self.node[LEAST], self.node[GREATEST] = centre, least, greatest
         self.node[LOWEST], self.node[HIGHEST], self.node[LOSS] = lowest, highest, loss
         is_pure = clip(least, lowest, highest) == clip(greatest, lowest, highest)
@@ -74,7 +77,10 @@ class Means(NamedTuple):
 
     def begin_scan(self, items: Ints) -> Sums:
         mass = amount = 0.0
+        until = reads_ahead_until(items)
         for step in range(len(items)):
+            if step < until:
+                self.read_ahead(items[np.uint64(len(items) - 1 - step - AHEAD)] & ROW)
             position = np.uint64(len(items) - 1 - step)
             row = items[position] & ROW
             mass += self.mass[row]
@@ -82,6 +88,10 @@ class Means(NamedTuple):
             self.right_mass[position], self.right_amount[position] = mass, amount
         self.node[CURVATURE] = self.loss.curvature(self.node[CENTRE] + amount / mass) / mass
         return 0.0, 0.0
+
+    def read_ahead(self, row: int) -> None:
+        prefetch(self.mass, row)
+        prefetch(self.amount, row)
 
     def move_left(self, sums: Sums, position: int, row: int) -> Sums:
         return sums[0] + self.mass[row], sums[1] + self.amount[row]
@@ -133,6 +143,25 @@ class Means(NamedTuple):
 
     def as_classes(self) -> None:
         return None
+
+    def n_sums(self) -> int:
+        return 3
+
+    def part_of(self, row: int) -> Sums:
+        return self.mass[row], self.amount[row]
+
+    def add_part(self, sums: Floats, count: float, part: Sums) -> None:
+        sums[COUNT] += count
+        add_pair(sums, 1, part[0], part[1])
+
+    def worth(self, sums: Floats) -> float:
+        mean = self.mean_score(sums)
+        if mean == self.node[MEAN]:
+            return 0.0
+        return float(sums[1] * self.loss.deviance(mean, self.node[MEAN]))
+
+    def mean_score(self, sums: Floats) -> float:
+        return float(sums[2] / sums[1])
 
 
 def new_means(

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.engine.kernels.compiler import wide
+from secateur.engine.kernels.instructions import prefetch
 from secateur.engine.kernels.criteria.means import clip
 from secateur.engine.kernels.row_lists import ROW, TIED
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE
@@ -65,6 +66,10 @@ class Quantiles(NamedTuple):
                 self.right_loss[position], self.right_value[position] = self.solve_side()
         self.empty_side()
         return 0.0
+
+    def read_ahead(self, row: int) -> None:
+        prefetch(self.mass, row)
+        prefetch(self.offset, row)
 
     def move_left(self, sums: float, position: int, row: int) -> float:
         self.add_to_side(row)
