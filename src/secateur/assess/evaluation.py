@@ -210,7 +210,8 @@ def _summarise(
 def _losses(target: Target, outcome: Outcome, part: Tested, values: Floats) -> Floats:
     if isinstance(target, ClassTarget) and target.prunes_on_error and outcome.operating_point:
         values = np.eye(2)[outcome.decide(values)]  # the threshold decides, and not the costs
-    return target.held_out_losses(values, part.n_trained, np.arange(len(part.rows)), part.rows)
+    forecasts = target.forecasts(values, part.n_trained)
+    return target.held_out_losses(forecasts, part.n_trained, np.arange(len(part.rows)), part.rows)
 
 
 def positive_place(problem: Problem, outcome: Outcome, label: Any) -> int:

@@ -154,7 +154,7 @@ def _search(
         )
         least_losses = np.ldexp(least_losses / target.weights.max(), -target.exponent)
     output = new_output(job.layout, rules, len(starts), job.layout.most_runs)
-    work = new_workspace(job.layout, len(keys), has_counts=True)
+    work = new_workspace(job.layout, rules, len(keys), has_counts=True)
     criterion = target.criterion(sample, is_plain=False)
     search_sums(criterion, training, starts, least_losses[is_large], rules, work, output)
     # From this search's own units to the user's, which all levels share.

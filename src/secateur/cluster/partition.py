@@ -11,7 +11,8 @@ from secateur.cluster.bins import Bins
 from secateur.engine.kernels.from_sums import GREATEST, LEAST, SQUARES, add_to_bins
 from secateur.engine.routing import Router
 from secateur.engine.targets import Target
-from secateur.engine.validation import moments_of, score_fold
+from secateur.engine.held_out import hold_out
+from secateur.engine.validation import moments_of
 from secateur.model.arrays import Floats, Ints
 from secateur.model.path import PathArrays
 from secateur.model.tree import Tree
@@ -126,11 +127,9 @@ def sum_leaf_losses(
     part: Partition, bins: Bins, requests: list[Request], target: Target, means: Floats
 ) -> Floats:
     """Each leaf's weighted loss about its own mean."""
-    losses = np.zeros(len(means))
+    losses, forecasts = np.zeros(len(means)), target.forecasts(means[:, None], 1)
     for block, slots, rows in _training_rows(part, bins, requests):
-        own = target.for_scoring(block.y, block.exposure).held_out_losses(
-            means[:, None], 1, slots, rows
-        )
+        own = target.for_scoring(block.y, block.exposure).held_out_losses(forecasts, 1, slots, rows)
         losses += np.bincount(slots, own * block.row_weights()[rows], len(means))
     return losses
 
@@ -146,11 +145,11 @@ def sum_moments(
     sums = np.zeros((len(alphas) + 1, 3))
     for block in part.blocks():
         table, scoring = bins.decode(block.codes), target.for_scoring(block.y, block.exposure)
-        scored = (
-            score_fold(*grown, alphas, table, scoring, (block.folds == fold).astype(np.int64))
-            for fold, grown in fold_trees.items()
-        )
-        sums += moments_of(scored, block.row_weights() / target.weights.max(), len(alphas), anchor)
+        weights = block.row_weights() / target.weights.max()
+        for fold, grown in fold_trees.items():
+            rows = np.flatnonzero(block.folds == fold)
+            held_out = hold_out(*grown, alphas, table, scoring, rows, np.ones(len(rows), np.int64))
+            sums += moments_of(held_out.staircases(scoring), weights, len(alphas), anchor)
     return sums
 
 

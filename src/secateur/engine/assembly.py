@@ -21,7 +21,7 @@ def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathAr
     nodes = grown.nodes
     is_split = nodes["split"] >= 0
     leaves, count = np.flatnonzero(~is_split), (nodes["stop"] - nodes["start"]).astype(np.int64)
-    leaf_of_row = np.repeat(leaves, count[leaves])
+    leaf_of_row = leaves.astype(np.int32).repeat(count[leaves])
     members = Membership(grown.parent, grown.rows, leaf_of_row, count, sample, target)
     scaled_total = members.weight[0] / target.weights.max()
     figures = target.describe(sample, members, nodes["value"], nodes["loss"])

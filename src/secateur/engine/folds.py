@@ -42,6 +42,10 @@ def dealt_folds(
     if n_copies > max(_MOST_COPIES_DEALT, len(rows)):
         shares = rng.multinomial(counts, np.full(n_folds, 1 / n_folds))
         return _complementary(n_folds, counts, lambda number: shares[:, number])
+    if n_copies == len(rows):
+        fold = np.full(len(counts), -1, np.min_scalar_type(-1 - n_folds))
+        fold[rows] = _deal(rows, strata, max(n_folds, 1), rng)
+        return _complementary(n_folds, counts, lambda number: (fold == number).view(np.int8))
     copies = np.repeat(rows, counts[rows])
     fold = _deal(copies, strata, max(n_folds, 1), rng)
     return _complementary(

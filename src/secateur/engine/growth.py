@@ -117,7 +117,8 @@ class Grower:
             criterion, work, sums = self._idle.pop()
         except IndexError:
             criterion = self.target.criterion(self.sample, self._is_plain)
-            work = new_workspace(self.columns.layout, n_rows, self.sample.counts is not None)
+            has_counts = self.sample.counts is not None
+            work = new_workspace(self.columns.layout, self.rules, n_rows, has_counts)
             sums = new_value_sums(criterion, self.columns.coded, self.rules)
         rules = self.rules if max_depth is None else self.rules._replace(max_depth=max_depth)
         n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(rules.max_depth + 1, 16))
@@ -145,34 +146,41 @@ class Grower:
         return join_pieces(self.pieces, self.training.rows)
 
 
-def grow_greedily(grower: Grower, workers: Workers, *, on_all_threads: bool) -> Grown:
+def grow_greedily(grower: Grower, workers: Workers, n_threads: int) -> tuple[list[Output], Ints]:
+    """What `join_pieces` needs, so that the grower's lists can be freed first.
+
+    With 0 threads it runs on the caller's own.
+    """
+
     def grow_some(pending: Records, cells: int = _CELLS_PER_CALL) -> Records:
         remaining = grower.grow_some(pending, cells)
         workers.advance((_rows_in(pending) - _rows_in(remaining)) / len(grower.training.rows))
         return remaining
 
     pending = grower.root()
-    if on_all_threads:
-        _share_out(grow_some, pending, workers)
+    if n_threads:
+        _share_out(grow_some, pending, workers, n_threads)
     else:
         while len(pending):
             pending = grow_some(pending)
-    return grower.grown()
+    return grower.pieces, grower.training.rows
 
 
-def _share_out(grow_some: Callable[..., Records], root: Records, workers: Workers) -> None:
+def _share_out(
+    grow_some: Callable[..., Records], root: Records, workers: Workers, n_threads: int
+) -> None:
     """Hand half of a thread's pending nodes to any thread that has none."""
     waiting = [root]
     running: set[Any] = set()
     while waiting or running:
-        while len(waiting) + len(running) < workers.n_threads:
+        while len(waiting) + len(running) < n_threads:
             waiting.sort(key=len)
             if not waiting or len(waiting[-1]) < 2:
                 break
             stack = waiting.pop()
             waiting += [stack[::2], stack[1::2]]
         # With a thread still idle, come back as soon as one node is split.
-        is_short = len(waiting) + len(running) < workers.n_threads
+        is_short = len(waiting) + len(running) < n_threads
         running |= {
             workers.submit(grow_some, stack, 0 if is_short else _CELLS_PER_CALL)
             for stack in waiting

@@ -12,6 +12,7 @@ from secateur.model.routes import DETOUR, Routes
 from secateur.model.tree import BY_CUT, Tree
 
 _ROWS_PER_CALL = 50_000
+_CELLS_COPIED = 100_000
 
 
 class Router:
@@ -20,11 +21,11 @@ class Router:
     def __init__(self, tree: Tree, is_split: Bools) -> None:
         self.tree = tree
         inner = np.flatnonzero(is_split)
-        left, splits = tree.nodes["left"][inner], tree.splits.take(tree.nodes["split"][inner])
+        left, places = tree.nodes["left"][inner], tree.nodes["split"][inner]
+        column, test, cut = (tree.splits[field][places] for field in ("column", "test", "cut"))
         self.steps = np.zeros(left.max(initial=0) + 2, STEP)
-        self.steps["left"][inner] = left
-        self.steps["column"][inner] = splits["column"]
-        self.steps["cut"][inner] = np.where(splits["test"] == BY_CUT, splits["cut"], np.nan)
+        self.steps["left"][inner], self.steps["column"][inner] = left, column
+        self.steps["cut"][inner] = np.where(test == BY_CUT, cut, np.nan)
 
     def leaves(self, table: Floats, n_threads: int = 1) -> Ints:
         """The leaf of each row. The table must have every column of the schema."""
@@ -35,6 +36,15 @@ class Router:
         parts = [slice(row, row + _ROWS_PER_CALL) for row in range(0, len(table), _ROWS_PER_CALL)]
         with Workers(n_threads, len(table)) as workers:
             workers.map(lambda part: self._route(table[part], reached[part]), parts)
+        return reached
+
+    def leaves_of(self, table: Floats, rows: Ints) -> Ints:
+        """The same for some of its rows, which are copied out a few at a time."""
+        reached, size = np.empty(len(rows), np.int32), _CELLS_COPIED // table.shape[1] + 1
+        for first in range(0, len(rows), size):
+            part = table[rows[first : first + size]]
+            part.flags.writeable = False
+            self._route(part, reached[first : first + size])
         return reached
 
     def routes(self, table: Floats, leaves: Ints) -> Routes:

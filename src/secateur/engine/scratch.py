@@ -20,10 +20,10 @@ from secateur.model.tree import SPLIT
 _MOST_SUMS = 1 << 22  # 32 MB a thread
 
 
-def new_workspace(layout: Layout, n_rows: int, has_counts: bool) -> Workspace:
+def new_workspace(layout: Layout, rules: Rules, n_rows: int, has_counts: bool) -> Workspace:
     return Workspace(
         counts=np.empty(n_rows if has_counts else 0, np.int64),
-        votes=np.empty(n_rows),
+        votes=np.empty(n_rows if rules.uses_surrogates else 0),
         sides=np.empty(n_rows, np.int8),
         destinations=np.empty(n_rows, np.uint32),
         arranged=np.empty(n_rows, np.uint32),

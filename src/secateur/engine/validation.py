@@ -3,61 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
-from secateur.engine.kernels.staircases import add_moments, link_used_nodes, list_steps
-from secateur.engine.routing import Router
+from secateur.engine.held_out import ROWS_AT_ONCE, HeldOut, Staircases
+from secateur.engine.kernels.staircases import add_moments
 from secateur.engine.selection import least_loss_entry
 from secateur.engine.targets import Target
-from secateur.model.arrays import Floats, Ints
-from secateur.model.path import TIE, Curve, PathArrays
-from secateur.model.tree import Tree
-
-
-@dataclass(frozen=True, eq=False)
-class Staircases:
-    """For each of some held-out rows, the entries at which its loss changes, and by how much."""
-
-    rows: Ints
-    counts: Ints
-    starts: Ints
-    entries: Ints
-    changes: Floats
+from secateur.model.arrays import Floats
+from secateur.model.path import Curve, PathArrays
 
 
 def testing_alphas(path: PathArrays) -> Floats:
     """The geometric middle of each entry's range of alpha; infinity for the root."""
     roots = np.sqrt(path.alphas)
     return np.append(roots[:-1] * roots[1:], np.inf)
-
-
-def score_fold(
-    tree: Tree, path: PathArrays, alphas: Floats, table: Floats, target: Target, tested: Ints
-) -> Staircases:
-    """Prune a fold's tree at each of `alphas`, on the rows whose count in `tested` is above 0."""
-    rows = np.flatnonzero(tested)
-    held_out = table[rows]
-    held_out.flags.writeable = False
-    leaves = Router(tree, path.collapse_entry > 0).leaves(held_out)
-
-    first_entry = np.searchsorted(alphas * (1 + TIE), path.alphas).astype(np.int32)
-    first_entry = first_entry[path.collapse_entry]
-    above, height = np.empty_like(first_entry), np.empty_like(first_entry)
-    link_used_nodes(tree.parent, first_entry, above, height)
-    starts = np.zeros(len(rows) + 1, np.int64)
-    np.cumsum(height[leaves], out=starts[1:])
-    nodes = np.empty(starts[-1], np.int32)
-    list_steps(tree.parent, above, leaves, starts, nodes)
-
-    owners = np.repeat(rows, height[leaves])
-    losses = target.held_out_losses(tree.value, tree.count[0], nodes, owners)
-    changes = losses.copy()
-    changes[1:] -= losses[:-1]
-    changes[starts[:-1]] = losses[starts[:-1]]
-    return Staircases(rows, tested[rows], starts, first_entry.take(nodes), changes)
 
 
 def with_curve(
@@ -91,26 +53,43 @@ def moments_of(folds: Iterable[Staircases], weights: Floats, n_entries: int, anc
     """
     sums = np.zeros((n_entries + 1, 3))
     for fold in folds:
-        own = weights[fold.rows]
+        own = weights.take(fold.rows)
         counted = fold.counts * own
         squared = counted * own
         add_moments(fold.starts, fold.entries, fold.changes, counted, squared, anchor, sums)
-        sums[-1, :2] += counted.sum(), squared.sum()
+        sums[-1, 0] += counted.sum()
+        sums[-1, 1] += squared.sum()
     return sums
 
 
 def local_moments(
-    folds: list[Staircases], may_repeat: bool, weights: Floats, n_entries: int
+    folds: list[HeldOut],
+    may_repeat: bool,
+    target: Target,
+    n_entries: int,
+    run_each: Callable[..., Iterable[Floats]],
 ) -> Callable[[int], Floats]:
-    if may_repeat:
-        rows = np.concatenate([fold.rows for fold in folds])
-        if np.bincount(rows).max(initial=0) > 1:
-            folds = [_average_repeats(folds, rows)]
-    return partial(moments_of, folds, weights, n_entries)
+    """What `with_curve` needs. `run_each` is `map`, or its like on threads."""
+    weights, rows = target.scaled_weights, [fold.rows for fold in folds]
+    repeats = may_repeat and np.bincount(np.concatenate(rows)).max(initial=0) > 1
+    if repeats or max(map(len, rows)) <= ROWS_AT_ONCE:
+        parts = [part for fold in folds for part in fold.staircases(target)]
+        return partial(
+            moments_of, [_average_repeats(parts)] if repeats else parts, weights, n_entries
+        )
+
+    def moments(anchor: int) -> Floats:
+        def of_fold(fold: HeldOut) -> Floats:
+            return moments_of(fold.staircases(target), weights, n_entries, anchor)
+
+        return reduce(np.add, run_each(of_fold, folds))  # in order, whichever thread ends first
+
+    return moments
 
 
-def _average_repeats(folds: list[Staircases], rows: Ints) -> Staircases:
+def _average_repeats(folds: list[Staircases]) -> Staircases:
     """One staircase per row. Testing a row again steadies its loss, but it is still one row."""
+    rows = np.concatenate([fold.rows for fold in folds])
     distinct, first, times = np.unique(rows, return_index=True, return_counts=True)
     lengths = np.concatenate([np.diff(fold.starts) for fold in folds])
     owner = np.repeat(np.searchsorted(distinct, rows), lengths)

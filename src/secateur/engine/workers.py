@@ -30,6 +30,11 @@ def on_progress(watcher: Callable[[float], None]) -> Iterator[None]:
         _watcher.reset(token)
 
 
+def is_on_cluster() -> bool:
+    backend, _ = joblib.parallel.get_active_backend()
+    return type(backend).__name__ == "DaskDistributedBackend" and not backend.nesting_level
+
+
 class Workers:
     """A pool that lasts for one job, so that a forked child never inherits dead threads."""
 
@@ -49,22 +54,31 @@ class Workers:
     def __exit__(self, error: object, *_: object) -> None:
         self._is_stopped = True
         if self._pool:
-            self._pool.shutdown(wait=error is None, cancel_futures=True)
+            # Tasks that wait end themselves: cancelling one would not wake a thread in `wait`.
+            self._pool.shutdown(wait=error is None)
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         if self._pool:
-            return self._pool.submit(function, *arguments)
+            return self._pool.submit(self._run, function, *arguments)
         done: Future[Result] = Future()
         done.set_result(function(*arguments))
         return done
 
+    def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        if self._is_stopped:
+            raise CancelledError
+        return function(*arguments)
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return list(self._pool.map(function, items) if self._pool else map(function, items))
+        return list(self.each(function, items))
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results in order, each let go of once it has been taken."""
+        return self._pool.map(function, items) if self._pool else map(function, items)
 
     def spread(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """As `map`, for whole trees. Under joblib's Dask backend they grow on the cluster."""
-        backend, _ = joblib.parallel.get_active_backend()
-        if type(backend).__name__ != "DaskDistributedBackend" or backend.nesting_level:
+        if not is_on_cluster():
             return self.map(function, items)
         parcel = _Parcel(function)
         results: list[Result] = joblib.Parallel(n_jobs=-1, batch_size=1)(

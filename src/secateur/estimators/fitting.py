@@ -60,7 +60,8 @@ class Problem:
 
     def target(self, counts: Ints) -> Target:
         is_bounded = bool(self.directions.any())
-        return self.response.target(self.weights * (counts > 0), counts, is_bounded)
+        weights = self.weights if counts.all() else self.weights * (counts > 0)
+        return self.response.target(weights, counts, is_bounded)
 
     def follow_up(self, tree: Tree, counts: Ints) -> FollowUp | None:
         if self.response.outcome.task != "survival":

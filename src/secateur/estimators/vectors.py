@@ -71,7 +71,7 @@ def as_numbers(cells: Cells, name: str, *, non_negative: bool = False) -> Floats
             if not (is_number(value) or isinstance(value, bool)):
                 raise ValueError(f"{name} must be numbers, but holds {value!r}.")
         cells = cells.spread(cells.values)
-    numbers = np.array(cells, np.float64)
+    numbers = np.asarray(cells, np.float64)
     if not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
         refuse_rows(np.isnan(numbers), f"{name} is NaN or blank")
         refuse_rows(np.isinf(numbers), f"{name} is infinite")
@@ -83,11 +83,11 @@ def as_numbers(cells: Cells, name: str, *, non_negative: bool = False) -> Floats
 
 def read_weights(sample_weight: Any, counts: Any, n_rows: int) -> tuple[Floats, Ints]:
     """Each row's weight and count. Both are 0 for a row that takes no part."""
-    weights, copies = np.ones(n_rows), np.ones(n_rows, np.int64)
+    weights, copies = np.ones(n_rows), np.ones(n_rows, np.int8)
     if sample_weight is not None:
         if np.isscalar(sample_weight):
             sample_weight = np.full(n_rows, sample_weight)
-        weights = read_numbers(sample_weight, "sample_weight", n_rows, non_negative=True)
+        weights = read_numbers(sample_weight, "sample_weight", n_rows, non_negative=True).copy()
     if counts is not None:
         numbers = read_numbers(counts, "counts", n_rows, non_negative=True)
         refuse_rows(numbers % 1 != 0, "counts is not a whole number", "Use sample_weight instead.")

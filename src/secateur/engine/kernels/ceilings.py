@@ -10,11 +10,14 @@ import numpy as np
 
 from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import COUNT, Summable
+from secateur.engine.kernels.instructions import prefetch
 from secateur.engine.kernels.levels import order_by_mean
 from secateur.engine.kernels.scan import Terms, copies_of
 from secateur.engine.kernels.state import NO_GAIN, Coded, Training, Workspace
 from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import BY_SUBSET
+
+_ROWS_AHEAD = 8
 
 
 class ValueSums(NamedTuple):
@@ -91,6 +94,7 @@ def _add_up_rows(
         for slot in range(criterion.n_sums()):
             sums[value, slot] = 0.0
     for row in range(len(rows)):
+        prefetch(codes[rows[min(row + _ROWS_AHEAD, len(rows) - 1)]], 0)
         own, count, part = codes[rows[row]], float(copies_of(counts, row)), criterion.part_of(row)
         for place in range(n_columns):
             criterion.add_part(sums[np.uint64(firsts[place] + own[place])], count, part)

@@ -3,31 +3,52 @@
 Sums over rows are built from the steps alone, never from a matrix of rows by entries.
 """
 
+import numpy as np
+
 from secateur.engine.kernels.compiler import kernel
-from secateur.model.arrays import Floats, Ints
+from secateur.model.arrays import Floats, Ints, Records
+
+STEP = np.dtype([("node", "i4"), ("entry", "i4"), ("next", "i4"), ("height", "i4")])
 
 
 @kernel
-def link_used_nodes(parent: Ints, first_entry: Ints, above: Ints, height: Ints) -> None:
-    """Find, for each node, the nearest one at or above it that is a leaf in some entry.
+def link_steps(
+    parent: Ints, first_entry: Ints, reached: Ints, step_of: Ints, steps: Records
+) -> int:
+    """Make a step of each node that some row passes, and that is a leaf in some entry.
 
-    A node is a leaf from its `first_entry` until its parent's. `height` counts such nodes.
+    A node is a leaf from its `first_entry` until its parent's. `reached` holds each row's leaf, and
+    becomes its first step. `step_of` must start as zeros. Gives the number of steps.
     """
-    above[0], height[0] = 0, 1
+    for leaf in reached:
+        step_of[leaf] = 1
+    for node in range(len(parent) - 1, 0, -1):
+        step_of[parent[node]] |= step_of[node]
+    root = steps[0]
+    root["node"], root["entry"], root["next"], root["height"] = 0, first_entry[0], -1, 1
+    step_of[0], n_steps = 0, 1
     for node in range(1, len(parent)):
-        is_used = first_entry[node] < first_entry[parent[node]]
-        above[node] = node if is_used else above[parent[node]]
-        height[node] = height[parent[node]] + is_used
+        above = step_of[parent[node]]
+        if step_of[node] and first_entry[node] < first_entry[parent[node]]:
+            step = steps[n_steps]
+            step["node"], step["entry"], step["next"] = node, first_entry[node], above
+            step["height"], step_of[node] = steps[above]["height"] + 1, n_steps
+            n_steps += 1
+        else:
+            step_of[node] = above
+    for row in range(len(reached)):
+        reached[row] = step_of[reached[row]]
+    return n_steps
 
 
 @kernel
-def list_steps(parent: Ints, above: Ints, leaves: Ints, starts: Ints, nodes: Ints) -> None:
-    """For each row, the nodes that predict it as alpha rises."""
-    for row in range(len(leaves)):
-        node = above[leaves[row]]
-        nodes[starts[row]] = node
-        for step in range(starts[row] + 1, starts[row + 1]):
-            nodes[step] = node = above[parent[node]]
+def list_steps(following: Ints, first_steps: Ints, listed: Ints) -> None:
+    """Each row's steps in turn, as alpha rises."""
+    place = 0
+    for step in first_steps:
+        while step >= 0:
+            listed[place], step = step, following[step]
+            place += 1
 
 
 @kernel

@@ -57,7 +57,7 @@ class Target(ABC):
     def __init__(self, weights: Floats) -> None:
         self.weights = weights
         # Equal weights become exactly 1, so that their common factor changes no rounding.
-        self.scaled_weights = weights / weights.max()
+        self.scaled_weights = weights if weights.max() == 1 else weights / weights.max()
         self.has_equal_weights = bool(((weights == 0) | (self.scaled_weights == 1)).all())
 
     @abstractmethod
@@ -79,5 +79,9 @@ class Target(ABC):
         """What each node predicts, given the value and loss that the criterion found for it."""
 
     @abstractmethod
-    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
-        """The finite loss, per unit of weight, of predicting each row by its node's values."""
+    def forecasts(self, values: Floats, n_trained: int) -> Floats:
+        """Nodes' values, in the form that `held_out_losses` looks up."""
+
+    @abstractmethod
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        """The finite loss, per unit of weight, of predicting each row by its node."""

@@ -92,13 +92,15 @@ class ClassTarget(Target):
         risk = np.einsum("ij,ij->i", totals, self._mistakes(probabilities)) / self.weights.max()
         return NodeFigures(probabilities, totals, risk)
 
-    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+    def forecasts(self, values: Floats, n_trained: int) -> Floats:
+        """For each node, the loss if each class is the true one."""
         if self.prunes_on_error:
-            losses = self._mistakes(values)
-        else:
-            altered = values if self.costs is None else _shares(values * self.cost_factors)
-            losses = self.loss.class_losses(altered, floor=0.5 / n_trained) * self.factors
-        return losses.take(nodes * np.intp(self.n_classes) + self.labels.take(rows))
+            return self._mistakes(values)
+        altered = values if self.costs is None else _shares(values * self.cost_factors)
+        return self.loss.class_losses(altered, floor=0.5 / n_trained) * self.factors
+
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        return forecasts.take(nodes * np.intp(self.n_classes) + self.labels.take(rows))
 
     def _mistakes(self, probabilities: Floats) -> Floats:
         """For each node, the cost of its decision if each class is the true one."""

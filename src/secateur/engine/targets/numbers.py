@@ -31,7 +31,7 @@ def mean_criterion(
     """The quickest criterion that serves. `is_even`: all masses are 1, and growth is plain."""
     is_quadratic, n_rows = isinstance(loss, SquaredError), len(sample.rows)
     if is_quadratic and is_even and sample.counts is None:
-        return new_even_squares(targets, np.ones(n_rows), n_rows)
+        return new_even_squares(targets, n_rows)
     counted = sample.counted(masses)
     return new_means(for_kernels(loss), is_quadratic, targets, counted, n_rows, prior)
 
@@ -63,13 +63,13 @@ class NumericTarget(Target):
     def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
         return np.empty((len(members.parent), 0))
 
-    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
-        predicted = self.scaled(values).take(nodes)
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        predicted = forecasts.take(nodes)
         with np.errstate(all="ignore"):
             losses: Floats = self.gain_factor * self.loss.deviance(self.y.take(rows), predicted)
         return losses
 
-    def scaled(self, values: Floats) -> Floats:
+    def forecasts(self, values: Floats, n_trained: int) -> Floats:
         return np.ldexp(values[:, 0], -self.shift)
 
 
@@ -95,14 +95,14 @@ class MeanTarget(NumericTarget):
                 variance = np.maximum(square - mean * mean, 0)
         return np.ldexp(np.sqrt(variance), self.shift)[:, None]
 
-    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
-        losses = super().held_out_losses(values, n_trained, nodes, rows)
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        losses = super().held_out_losses(forecasts, n_trained, nodes, rows)
         unsure = np.flatnonzero(~np.isfinite(losses))
         if len(unsure):
             # A leaf that saw only zeros calls any other value impossible. Score it as if it had
             # predicted what half a row of the whole table would add to the mean.
             y, floor = self.y.take(rows[unsure]), self.mean / (2 * n_trained)
-            is_right = y == self.scaled(values).take(nodes[unsure])
+            is_right = y == forecasts.take(nodes[unsure])
             with np.errstate(invalid="ignore"):  # with no events at all, every row is right
                 losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
         return losses
@@ -132,8 +132,8 @@ class RateTarget(MeanTarget):
         weights = sample.counted(self.weights)
         return np.hstack([members.add_up(weights * part) for part in (self.events, self.exposure)])
 
-    def held_out_losses(self, values: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
-        return super().held_out_losses(values, n_trained, nodes, rows) * self.exposure.take(rows)
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        return super().held_out_losses(forecasts, n_trained, nodes, rows) * self.exposure.take(rows)
 
 
 class QuantileTarget(NumericTarget):

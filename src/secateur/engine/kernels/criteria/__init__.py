@@ -20,7 +20,7 @@ class Criterion(Protocol):
 
     @property
     def amount(self) -> Floats:
-        """Per row, its mass times a score. Levels are ordered by their mean score."""
+        """Per row, its mass times a score on any scale. Levels go by their mean score."""
 
     def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
         """Take up a node. Gives its value within the bounds, its loss, and whether it is pure."""
