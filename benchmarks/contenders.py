@@ -134,7 +134,10 @@ def ydf(workload, data):
         return None
     is_class = workload.criterion in CLASS_CRITERIA
     columns = {
-        name: np.asarray(c, "S" if c.dtype == "category" else None) for name, c in data.X.items()
+        name: np.append(np.asarray(c.cat.categories, "S"), b"")[c.cat.codes]  # "" is a blank
+        if c.dtype == "category"
+        else c.to_numpy()
+        for name, c in data.X.items()
     }
     columns |= {"y": data.y} | ({} if data.weights is None else {"w": data.weights.astype(float)})
     learner = ydf.CartLearner(  # which for classes has entropy alone

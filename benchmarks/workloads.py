@@ -16,6 +16,7 @@ class Workload:
     criterion: str = "squared_error"  # or "survival"
     n_classes: int = 2
     values: str = "continuous"  # or "few-valued" or "categorical"
+    n_values: int = 10  # of such a column
     blank_share: float = 0.0
     is_weighted: bool = False
     has_counts: bool = False
@@ -38,16 +39,18 @@ def make_data(workload, seed):
     rng, shape = np.random.default_rng(seed), (workload.n_rows, workload.n_columns)
     # Values that float32 holds exactly, so that the peers that round to it see the same table.
     X = rng.standard_normal(shape, np.float32).astype(np.float64)
-    if workload.values != "continuous":
-        X = np.clip(np.round(2 * X), -5, 4) / 2
+    if workload.values != "continuous":  # equal steps from -2.5 to 2.5
+        steps = np.clip((X / 5 + 0.5) * workload.n_values, 0, workload.n_values - 1).astype(int)
+        X = np.linspace(-2.5, 2.5, workload.n_values, dtype=np.float32).astype(np.float64)[steps]
     signal = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3]) + rng.normal(size=len(X))
     if workload.blank_share:
         X[rng.random(shape) < workload.blank_share] = np.nan
     table = pd.DataFrame(X, columns=[f"x{place}" for place in range(shape[1])], copy=False)
     if workload.values == "categorical":
-        codes = rng.permutation(10)[(2 * X + 5).astype(int)]
+        codes = np.where(np.isnan(X), -1, rng.permutation(workload.n_values)[steps])
+        names = [f"level {code}" for code in range(workload.n_values)]
         levels = {
-            name: pd.Categorical.from_codes(own, [*"abcdefghij"])
+            name: pd.Categorical.from_codes(own, names)
             for name, own in zip(table, codes.T, strict=True)
         }
         table = pd.DataFrame(levels)

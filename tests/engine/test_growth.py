@@ -8,7 +8,7 @@ from helpers import naive
 from helpers.small_tables import LOSSES, estimator_for, rows_and_children, seeds, small_table
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from secateur import TreeClassifier, TreeRegressor
 from secateur.model.conditions import branches
@@ -77,6 +77,26 @@ def test_many_levels_and_classes_come_near_the_best_subset(criterion):
     assert np.mean(shares) > 0.98
 
 
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@given(seed=seeds(40), min_leaf=st.sampled_from([1, 15, 40]))
+def test_twelve_levels_or_fewer_get_the_best_legal_subset_of_any_column(criterion, seed, min_leaf):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, rng.integers(3, 13, 3), (150, 3)), rng.integers(0, 4, 150)
+    tree = TreeClassifier(
+        criterion=criterion,
+        alpha=None,
+        max_depth=1,
+        min_samples_leaf=min_leaf,
+        categorical_features=[0, 1, 2],
+    ).fit(X, y)
+    counts = np.zeros((3, 12, 4))
+    np.add.at(counts, (np.arange(3), X, y[:, None]), 1)
+    left = (np.array(list(itertools.product([0, 1], repeat=12))) @ counts).reshape(-1, 4)
+    left = left[(min_leaf <= left.sum(axis=1)) & (left.sum(axis=1) <= 150 - min_leaf)]
+    after = impurities(criterion, left) + impurities(criterion, counts[0].sum(axis=0) - left)
+    assert tree.path_.risks[0] == pytest.approx(after.min() / 150, rel=1e-12)
+
+
 def impurities(criterion, totals):
     shares = totals / totals.sum(axis=1, keepdims=True)
     per_row = 1 - shares if criterion == "gini" else -np.log2(np.maximum(shares, 1e-300))
@@ -135,7 +155,10 @@ def assert_same_tree(one, other):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
-def test_threads_change_nothing(criterion, tmp_path):
+@pytest.mark.parametrize("in_pairs", [False, True])
+def test_threads_change_nothing(criterion, in_pairs, tmp_path, monkeypatch):
+    if in_pairs:
+        monkeypatch.setattr("secateur.engine.job.CELLS_FOR_PAIRS", 0)
     rng = np.random.default_rng(1)
     X = rng.normal(size=(40_000, 5)).round(2)
     X[:, 4] = rng.integers(0, 30, len(X))
@@ -184,6 +207,17 @@ def test_the_cut_is_the_clean_midpoint_and_separates(below, above, cut):
     tree = TreeClassifier(alpha=0).fit([[below], [above]], [0, 1])
     queries = [[below], [cut], [np.nextafter(cut, np.inf)], [above]]
     assert tree.predict(queries).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error", "poisson"])
+def test_lists_too_long_for_the_cache_give_scikit_learns_tree(criterion):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(130_000, 2)).astype(np.float32)
+    y = np.digitize(X[:, 0] * X[:, 1] + X[:, 0] + rng.normal(size=len(X)), [-1, 1])
+    peer = DecisionTreeClassifier if criterion == "gini" else DecisionTreeRegressor
+    theirs = peer(criterion=criterion, max_depth=3).fit(X, y)
+    ours = estimator_for(criterion, alpha=None, max_depth=3).fit(X, y)
+    assert len(set(zip(ours.apply(X), theirs.apply(X), strict=True))) == ours.n_leaves_ == 8
 
 
 def test_values_that_differ_only_in_their_last_bits_are_sorted():

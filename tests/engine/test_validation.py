@@ -132,3 +132,18 @@ def test_folds_divide_every_count_and_keep_classes_in_proportion(size):
     assert (tested.sum(axis=0) == counts).all()
     assert (trained + tested == counts).all()
     np.testing.assert_allclose(tested[:, 80:].sum(axis=1), 4 * size, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("criterion", "options", "_"), ROW_LOSSES)
+@pytest.mark.parametrize("cv", [4, *SPLITTERS[1:3]])
+def test_held_out_rows_may_be_scored_a_few_at_a_time(criterion, options, _, cv, monkeypatch):
+    table = small_table(3, most_rows=300)
+    tree = estimator_for(criterion, cv=cv, **options)
+    at_once = tree.fit(table.X, table.y, table.weights)._model.path.curve
+    for module in ("held_out", "validation"):
+        monkeypatch.setattr(f"secateur.engine.{module}.ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("secateur.engine.routing._CELLS_COPIED", 10)
+    in_parts = tree.fit(table.X, table.y, table.weights)._model.path.curve
+    assert len(table.y) > 100
+    for name in ("loss", "se", "paired_se"):
+        np.testing.assert_allclose(getattr(in_parts, name), getattr(at_once, name), atol=1e-8)

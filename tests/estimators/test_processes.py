@@ -42,6 +42,28 @@ try:
 except KeyboardInterrupt:
     print("stopped")
 """
+    check_ctrl_c_ends(code)
+
+
+@posix_only
+@pytest.mark.parametrize("n_jobs", [2, 6])
+def test_ctrl_c_ends_folds_that_grow_on_pairs_of_threads(n_jobs):
+    code = f"""
+import signal, numpy as np, secateur
+from secateur.engine import job, workers
+signal.signal(signal.SIGINT, signal.default_int_handler)
+job.CELLS_FOR_PAIRS = 0
+X = np.random.default_rng(0).random((100_000, 10))
+try:
+    with workers.on_progress(lambda share: share > 0.001 and print("growing", flush=True)):
+        secateur.TreeRegressor(n_jobs={n_jobs}, cv=5000).fit(X[:, 1:], X[:, 0])
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    check_ctrl_c_ends(code)
+
+
+def check_ctrl_c_ends(code):
     with python(code) as process:
         assert process.stdout.readline().startswith("growing")
         process.send_signal(signal.SIGINT)

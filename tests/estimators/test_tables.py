@@ -91,11 +91,35 @@ def test_a_column_that_is_blank_in_this_batch_is_fine_whatever_its_type(containe
         lambda values: pa.table(
             pd.DataFrame({"size": pd.Categorical(values, SIZES, ordered=True)})
         ),
+        lambda values: pa.table(
+            pd.DataFrame({"size": pd.Categorical(values, SIZES, ordered=True)})
+        ).to_pandas(types_mapper=pd.ArrowDtype),
     ],
 )
 def test_ordered_levels_keep_their_order(make):
     tree = TreeRegressor(alpha=0, max_depth=1).fit(make(["L", "M", "S", "S"]), [0, 9, 0, 0])
     assert tree.predict(pl.DataFrame({"size": SIZES})).tolist() == [0, 4.5, 4.5]
+
+
+@pytest.mark.parametrize("n_common", [1, 5000])
+def test_the_levels_are_the_categories_that_some_row_has(n_common):
+    cities = pd.Categorical(["Oslo"] * n_common + [None, "Lima"], ["Rome", "Oslo", "Bern", "Lima"])
+    X, y = pd.DataFrame({"city": cities}), [0] * n_common + [1, 2]
+    tree = TreeRegressor(alpha=0).fit(X, y)
+    assert tree._model.schema.columns[0].levels == ("Lima", "Oslo")
+    assert tree.predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_floats_are_read_in_place_and_left_as_they_were(container):
+    X = np.random.default_rng(0).random((300, 3))
+    X[::7, 1] = np.nan
+    y, weights, counts = X[:, 0] * 8, np.append(X[1:, 2], 1e-99), np.arange(300.0) % 3
+    expected = TreeRegressor().fit(X.astype(object), y, weights, counts=counts).predict(X)
+    for array in (X, y, weights, counts):
+        array.flags.writeable = False
+    tree = TreeRegressor().fit(container(X), y, weights, counts=counts)
+    assert tree.predict(X).tolist() == expected.tolist()
 
 
 def test_numbers_listed_as_categorical_match_whatever_their_type():

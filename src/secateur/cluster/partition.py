@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from secateur.cluster.bins import Bins
+from secateur.engine.held_out import hold_out
 from secateur.engine.kernels.from_sums import GREATEST, LEAST, SQUARES, add_to_bins
 from secateur.engine.routing import Router
 from secateur.engine.targets import Target
-from secateur.engine.held_out import hold_out
 from secateur.engine.validation import moments_of
 from secateur.model.arrays import Floats, Ints
 from secateur.model.path import PathArrays

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from secateur.cluster.partition import Request
-from secateur.engine.cut_values import cuts_between
 from secateur.engine.routing import Router
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.tree import NODE, SPLIT, Tree
@@ -41,8 +40,7 @@ class Sapling:
             len(self.levels) + len(levels),
         )
         if is_binned[split["column"][0]]:  # the next value may lie anywhere above the bin's top
-            split["above"] = split["below"]
-        split["cut"] = cuts_between(split["below"], split["above"])
+            split["cut"] = split["above"] = split["below"] + 0.0
         self.nodes[node] = (len(self.nodes), len(self.splits), 0, 0, heavier_side)
         self.nodes = np.append(self.nodes, np.zeros(2, NODE))
         self.splits, self.levels = np.append(self.splits, split), np.append(self.levels, levels)

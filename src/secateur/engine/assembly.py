@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.cut_values import cuts_between
 from secateur.engine.growth import Grown
+from secateur.engine.kernels.tree_sums import renumber
 from secateur.engine.pruning import find_path
 from secateur.engine.sample import Sample
 from secateur.engine.targets import Membership, Target
@@ -27,7 +27,6 @@ def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathAr
     figures = target.describe(sample, members, nodes["value"], nodes["loss"])
 
     splits = grown.splits
-    splits["cut"] = cuts_between(splits["below"], splits["above"])
     for kind in _split_places(nodes[is_split]) if len(splits) > is_split.sum() else [slice(None)]:
         splits["gain"][kind] *= target.gain_factor / scaled_total
 
@@ -59,18 +58,11 @@ def number_along_path(tree: Tree, exponent: int) -> tuple[Tree, PathArrays]:
     """Find the path of a tree that is in preorder and has no `left` yet, and renumber it."""
     path = find_path(tree.parent, tree.risk, exponent)
     n_nodes = len(tree.parent)
-    ids = np.arange(n_nodes)
-    is_right = tree.parent[1:] != ids[:-1]
-    inner, right = tree.parent[1:][is_right], ids[1:][is_right]
-    order = np.argsort(-path.collapse_entry[inner].astype(np.int64) << 32 | inner)
-    inner = inner[order]
-    old = np.zeros(n_nodes, np.intp)
-    old[1::2], old[2::2] = inner + 1, right[order]
-    new = np.empty(n_nodes, np.int32)
-    new[old] = ids
-    nodes, parent = tree.nodes.take(old), np.full(n_nodes, -1, np.int32)
-    parent[1::2] = parent[2::2] = new[inner]
-    nodes["left"][parent[1::2]] = ids[1::2]
+    old, free = np.empty(n_nodes, np.intp), 2 * path.n_leaves - 1
+    new, parent, left = (np.empty(n_nodes, np.int32) for _ in range(3))
+    renumber(tree.parent, path.collapse_entry, free, new, old, parent, left)
+    nodes = tree.nodes.take(old)
+    nodes["left"] = left
     figures: tuple[Any, ...] = (
         tree.count,
         tree.weight,

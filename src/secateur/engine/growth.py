@@ -99,7 +99,7 @@ class Grower:
             np.empty(0, np.int64) if sample.counts is None else sample.counts,
             sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
         )
-        skips_blanks = rules.uses_surrogates and columns.facts["has_blanks"].any()
+        skips_blanks = rules.uses_surrogates and columns.facts["n_blanks"].any()
         self._is_plain = not (skips_blanks or columns.facts["direction"].any())
         self._idle: list[tuple[Criterion, Workspace, ValueSums | None]] = []
         self.pieces: list[Output] = []

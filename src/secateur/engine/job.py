@@ -11,10 +11,10 @@ from secateur.engine.assembly import assemble
 from secateur.engine.columns import SortedColumns
 from secateur.engine.folds import Folds
 from secateur.engine.growth import Grower, Grown, GrowthSettings, grow_greedily, join_pieces
+from secateur.engine.held_out import HeldOut, hold_out
 from secateur.engine.lookahead import grow_looking_ahead
 from secateur.engine.sample import Sample
 from secateur.engine.targets import Target
-from secateur.engine.held_out import HeldOut, hold_out
 from secateur.engine.validation import local_moments, testing_alphas, with_curve
 from secateur.engine.workers import MIN_CELLS_FOR_THREADS, Workers, is_on_cluster
 from secateur.model.arrays import Ints

@@ -6,7 +6,7 @@ import numpy as np
 
 from secateur.engine.kernels.leaf_budget import fill_least_risks, trace_subtree
 from secateur.engine.kernels.tree_sums import add_children_to_parents, clear_below_leaves
-from secateur.engine.kernels.weakest_links import LINK, group_ties, link_strengths
+from secateur.engine.kernels.weakest_links import ENTRY, LINK, group_ties, link_strengths
 from secateur.model.arrays import Bools, Floats, Ints
 from secateur.model.path import TIE, PathArrays
 from secateur.model.tree import Tree
@@ -24,19 +24,16 @@ def find_path(
     n_nodes = len(parent)
     sizes = None if leaf_sizes is None else leaf_sizes[1:]
     n_children = np.bincount(parent[1:], sizes, n_nodes).astype(np.int64, copy=False)
-    alpha, doubt = np.empty(n_nodes), np.empty(n_nodes)
-    link_strengths(parent, n_children, risk, np.empty(n_nodes, LINK), alpha, doubt)
-    inner = np.flatnonzero(n_children)
-    entry, alphas = np.zeros(n_nodes, np.int32), np.empty(len(inner) + 1)
-    n_entries = group_ties(inner[np.argsort(alpha[inner])], alpha, doubt, entry, alphas)
+    links, alpha, doubt = np.empty(n_nodes, LINK), np.empty(n_nodes), np.empty(n_nodes)
+    link_strengths(parent, n_children, risk, links, alpha, doubt)
+    (inner,) = n_children.nonzero()
+    entry, entries = np.zeros(n_nodes, np.int32), np.zeros(len(inner) + 1, ENTRY)
+    order = inner[alpha[inner].argsort()]
+    entries = entries[: group_ties(order, links, alpha, doubt, entry, entries)]
 
-    savings = (risk - np.bincount(parent[1:], risk[1:], n_nodes))[inner]
-    is_leaf = n_children == 0
-    risks = risk[is_leaf].sum() + np.bincount(entry[inner], savings, n_entries).cumsum()
+    risks, lost = risk[n_children == 0].sum() + entries["lost_saving"], entries["lost_leaves"]
     risks[-1] = risk[0]
-    lost_leaves = np.bincount(entry[inner], n_children[inner] - 1, n_entries).cumsum()
-    n_leaves = (1 + lost_leaves[-1] - lost_leaves).astype(np.int64)
-    return PathArrays(alphas[:n_entries].copy(), n_leaves, risks, entry, exponent)
+    return PathArrays(entries["alpha"].copy(), 1 + lost[-1] - lost, risks, entry, exponent)
 
 
 def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: float) -> Bools:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from secateur.model.arrays import Floats, Ints
 
 EXACT_INTEGERS = 2**53
+_FIRST_ROWS = 2000  # which mostly show every category, and spare a pass over the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def cells_of_series(series: nw.Series[Any], name: str) -> Cells:
 
 
 def cells_of_pandas(series: Any, name: str) -> Cells:
-    """As `cells_of_series`. For the commonest types, wrapping a column costs more than reading it."""
+    """As `cells_of_series`. Wrapping a column of a plain type costs more than reading it."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return np.asarray(series.to_numpy())
     if series.dtype.name == "category":
@@ -125,8 +126,9 @@ def _coded_categories(categorical: Any) -> Coded:
     codes, categories = categorical.codes.astype(np.intp), categorical.categories
     if not categorical.ordered:
         is_used = np.zeros(len(categories) + 1, bool)
-        is_used[codes] = True
+        is_used[codes[:_FIRST_ROWS]] = True
         if not is_used[:-1].all():
+            is_used[codes] = True
             codes = np.append(is_used[:-1].cumsum() - 1, -1).take(codes)
             categories = categories[is_used[:-1]]
     values = [_native(value) for value in categories.tolist()]

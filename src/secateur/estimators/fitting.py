@@ -107,9 +107,10 @@ def fit_model(
     if folds and folds.n_folds:
         path = job.validate(path, folds, params["max_leaves"], on_all_threads=on_all_threads)
 
-    blanks = np.zeros(len(columns.facts), np.int64)
-    for place in np.flatnonzero(columns.facts["has_blanks"]):
-        blanks[place] = counts[np.isnan(problem.table[:, place])].sum()
+    blanks = columns.facts["n_blanks"].astype(np.int64)
+    if sample.counts is not None or sample.size < len(counts):
+        for place in np.flatnonzero(blanks):
+            blanks[place] = counts[np.isnan(problem.table[:, place])].sum()
     outcome, follow_up = problem.response.outcome, problem.follow_up(tree, counts)
     grown = Model(problem.schema, outcome, tree, path, blanks, tree.is_split, 0.0, follow_up)
     return pruned(grown, params["alpha"], params["rule"], params["max_leaves"])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from secateur.engine.kernels.compiler import helper, inlined, wide
+from secateur.engine.kernels.midpoint import cut_between
 from secateur.engine.kernels.row_lists import ROW, end_of_run, start_of_last_run
 from secateur.engine.kernels.state import LEVELS, NO_GAIN, SPLITS, Output, Training, Workspace
 from secateur.model.arrays import Floats, Ints, Records
@@ -14,7 +15,7 @@ from secateur.model.tree import BY_BLANK, BY_SUBSET, UNDECIDED
 @inlined
 def count_present(training: Training, column: int, items: Ints, rows: Ints) -> int:
     """How many entries of the node's list come before the blanks."""
-    if training.columns[column]["has_blanks"] and np.isnan(
+    if training.columns[column]["n_blanks"] and np.isnan(
         training.table[rows[items[len(items) - 1] & ROW], column]
     ):
         return start_of_last_run(items)
@@ -60,7 +61,7 @@ def _send(items: Ints, side: int, sides: Ints) -> None:
 def write_split(
     training: Training, column: int, start: int, stop: int, work: Workspace, output: Output
 ) -> None:
-    """Append the column's candidate to the output. Its cut is worked out after growth."""
+    """Append the column's candidate to the output."""
     split = output.splits[output.filled[SPLITS]]
     output.filled[SPLITS] += 1
     split["column"], split["levels_start"] = column, output.filled[LEVELS]
@@ -108,4 +109,5 @@ def describe_split(
     else:
         split["below"] = values[rows[items[found["n_low"] - 1] & ROW]]
         split["above"] = values[rows[items[found["n_low"]] & ROW]]
+        split["cut"] = cut_between(split["below"], split["above"])
     return n_levels

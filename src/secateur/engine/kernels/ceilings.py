@@ -64,7 +64,7 @@ def find_ceilings(
         column = coded.columns[place]
         facts, own = training.columns[column], sums.by_value[firsts[place] : firsts[place + 1]]
         order = work.run_order[: _list_present(own, work.run_order)]
-        ceiling, n_orders = NO_GAIN, 1 + (facts["has_blanks"] and own[len(own) - 1, COUNT] > 0)
+        ceiling, n_orders = NO_GAIN, 1 + (facts["n_blanks"] > 0 and own[len(own) - 1, COUNT] > 0)
         if facts["test"] == BY_SUBSET and len(order) > 1:
             # No two sets of levels gain more than all the levels would apart.
             ceiling, n_orders = 0.0, 0

@@ -4,8 +4,8 @@ Such a column is never sorted or partitioned. A node that needs its list makes o
 """
 
 from secateur.engine.kernels.compiler import helper, wide
-from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.engine.kernels.row_lists import ROW, TIED
+from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.model.arrays import Ints
 
 MOST_VALUES = 255

@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. Only this module and `instructions` import Numba.
+"""How kernels are compiled and cached. Only this, `pipelines` and `instructions` import Numba.
 
 Numba's own disk cache can return stale or foreign code: it ignores edits to a callee in another
 file, and two processes that save different signatures of one function can cross their entries. So
@@ -8,8 +8,10 @@ each signature gets a cache file of its own, named after it and after all the en
 from __future__ import annotations
 
 import functools
+import gc
 import hashlib
 import inspect
+import operator
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,13 +24,18 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload_method, register_jitable
 
+from secateur.engine.kernels.pipelines import HelperPipeline, KernelPipeline
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
 
 # Without its runtime Numba counts no references. Each slice of an array would otherwise cost two
 # atomic operations, which dominate in small nodes and make threads contend.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED = {**_OPTIONS, "forceinline": True}
+_HELPER = {**_OPTIONS, "pipeline_class": HelperPipeline, "forceinline": False}
+_INLINED = {**_HELPER, "forceinline": True}
 _PACKAGE = Path(__file__).parents[2]
+_array_key = operator.attrgetter("dtype", "ndim", "flags.num")
 _compiling = threading.RLock()
 
 # Inside a kernel, a signed 64-bit integer. Numba compiles a helper anew for each width and each
@@ -38,7 +45,7 @@ wide = cast(Callable[[Any], int], np.int64)
 
 def helper(function: Function) -> Function:
     """Make a function callable from kernels. From Python it stays what it was."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(**_HELPER)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -83,11 +90,11 @@ def on_compile(notify: Callable[[], None]) -> Iterator[None]:
 
 def _type_key(value: Any) -> Any:
     """Equal for values of one Numba type, and far cheaper than `numba.typeof`."""
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
-        return type(value), *map(_type_key, value)
-    return type(value)
+        return type(value), *[
+            _array_key(item) if type(item) is np.ndarray else _type_key(item) for item in value
+        ]
+    return _array_key(value) if isinstance(value, np.ndarray) else type(value)
 
 
 def _numba_type(value: Any) -> Any:
@@ -109,11 +116,17 @@ def _compile(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
 def _compile_signature(function: Any, signature: Any, cache: bool) -> Callable[..., Any]:
     twin = FunctionType(function.__code__, function.__globals__, function.__name__)
     twin.__qualname__ = cache_name(function.__name__, signature)
-    dispatcher: Any = numba.jit(nopython=True, nogil=True, **_OPTIONS)(twin)
+    dispatcher: Any = numba.njit(nogil=True, pipeline_class=KernelPipeline, **_OPTIONS)(twin)
     if cache:
         with suppress(RuntimeError):  # no folder is writable: compile in every process
             dispatcher.enable_caching()
-    return cast(Callable[..., Any], dispatcher.compile(signature))
+    was_collecting = gc.isenabled()
+    gc.disable()  # its passes over the compiler's many objects would add a tenth to the time
+    try:
+        return cast(Callable[..., Any], dispatcher.compile(signature))
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def cache_name(name: str, signature: Any) -> str:

@@ -12,18 +12,25 @@ from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.row_lists import ROW
 from secateur.engine.kernels.scan import Terms, copies_of, scan_between
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE, Workspace
-from secateur.model.arrays import Floats, Ints
-from secateur.model.tree import LEFT, RIGHT
+from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.tree import RIGHT
+
+_Sums = tuple[float, float, float, float]  # the mass and the amount on the left, then on the right
 
 
 @helper
 def gain_out_of_sample(
-    criterion: Criterion, items: Ints, starts: Ints, terms: Terms, gain: float, work: Workspace
+    criterion: Criterion,
+    items: Ints,
+    run_sides: Ints,
+    terms: Terms,
+    gain: float,
+    work: Workspace,
 ) -> float:
-    """`work.sides` holds the split, whose gain in sample is `gain`. It is overwritten."""
+    """`run_sides` is the split, whose gain in sample is `gain`. `work.runs` has the runs' sums."""
     arranged = work.arranged[: len(items)]
     n_left = _place_by_others(
-        items, starts, criterion.mass, criterion.amount, terms.counts, work.sides, arranged
+        items, work.runs, run_sides, criterion.mass, criterion.amount, terms.counts, arranged
     )
     if n_left == 0:
         return NO_GAIN
@@ -34,55 +41,51 @@ def gain_out_of_sample(
     return min(earned, gain) if earned > terms.tolerance else NO_GAIN
 
 
-@helper
+@inlined
 def _place_by_others(
     items: Ints,
-    starts: Ints,
+    runs: Records,
+    run_sides: Ints,
     mass: Floats,
     amount: Floats,
     counts: Ints,
-    sides: Ints,
     arranged: Ints,
 ) -> int:
     """Arrange the rows left side first. Gives its size, or 0 if the contrast is gone."""
-    left_mass, left_mean, right_mass, right_mean = _side_means(items, mass, amount, sides)
-    middle, contrast = (left_mean + right_mean) / 2, right_mean - left_mean
-    heavier = RIGHT if right_mass > left_mass * (1 + SPLIT_TIE) else LEFT
-    n_left, n_placed = 0, 0
-    for run in range(len(starts) - 1):
-        level = items[starts[run] : starts[run + 1]]
-        level_mass = level_amount = 0.0
-        for item in level:
-            level_mass += mass[item & ROW]
-            level_amount += amount[item & ROW]
-        for item in level:
-            row = item & ROW
-            count = copies_of(counts, row)
-            others_mass = level_mass - mass[row] / count
-            sides[row] = heavier
-            if others_mass > SPLIT_TIE * level_mass:
-                lean = ((level_amount - amount[row] / count) / others_mass - middle) / contrast
-                if abs(lean) > SPLIT_TIE:
-                    sides[row] = RIGHT if lean > 0 else LEFT
-            n_placed += 1
-            n_left += sides[row] == LEFT
-            arranged[n_left - 1 if sides[row] == LEFT else len(items) - n_placed + n_left] = row
-    if n_left == 0 or n_left == len(items):
-        return 0
-    _, left_mean, _, right_mean = _side_means(items, mass, amount, sides)
-    return n_left if (right_mean - left_mean) * contrast > 0 else 0
+    sums = (0.0, 0.0, 0.0, 0.0)
+    for run in range(len(run_sides)):
+        sums = _added(sums, runs[run]["mass"], runs[run]["amount"], run_sides[run] == RIGHT)
+    middle, contrast = (sums[3] / sums[2] + sums[1] / sums[0]) / 2, _contrast(sums)
+    is_right_heavier = sums[2] > sums[0] * (1 + SPLIT_TIE)
+
+    sums, n_left, run = (0.0, 0.0, 0.0, 0.0), 0, -1
+    for position in range(len(items)):  # with no branch, since each would be guessed wrong
+        row = items[position] & ROW
+        run += items[position] == row  # an entry that is not tied begins a level
+        level, share = runs[np.uint64(run)], 1 / copies_of(counts, row)
+        others_mass = level["mass"] - mass[row] * share
+        lean = (level["amount"] - amount[row] * share - middle * others_mass) * np.sign(contrast)
+        is_clear = (others_mass > SPLIT_TIE * level["mass"]) & (
+            abs(lean) > SPLIT_TIE * abs(contrast) * others_mass
+        )
+        is_right = (is_clear & (lean > 0)) | (is_right_heavier > is_clear)
+        arranged[np.uint64(n_left)] = arranged[np.uint64(len(items) - 1 - position + n_left)] = row
+        n_left += 1 - is_right
+        sums = _added(sums, mass[row], amount[row], is_right)
+    return n_left if 0 < n_left < len(items) and _contrast(sums) * contrast > 0 else 0
 
 
 @inlined
-def _side_means(
-    items: Ints, mass: Floats, amount: Floats, sides: Ints
-) -> tuple[float, float, float, float]:
-    left_mass = left_amount = right_mass = right_amount = 0.0
-    for item in items:
-        row = item & ROW
-        is_right = float(sides[row])
-        left_mass += mass[row] * (1 - is_right)
-        left_amount += amount[row] * (1 - is_right)
-        right_mass += mass[row] * is_right
-        right_amount += amount[row] * is_right
-    return left_mass, left_amount / left_mass, right_mass, right_amount / right_mass
+def _added(sums: _Sums, mass: float, amount: float, is_right: bool) -> _Sums:
+    left, right = 1.0 - is_right, 0.0 + is_right
+    return (
+        sums[0] + mass * left,
+        sums[1] + amount * left,
+        sums[2] + mass * right,
+        sums[3] + amount * right,
+    )
+
+
+@inlined
+def _contrast(sums: _Sums) -> float:
+    return sums[3] / sums[2] - sums[1] / sums[0]

@@ -7,13 +7,15 @@ that finds the best subset (Fisher 1958; Breiman and others 1984).
 
 from typing import Any
 
+import numpy as np
+
 from secateur.engine.kernels.all_subsets import search_all_subsets
-from secateur.engine.kernels.compiler import helper, wide
+from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import Criterion
-from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.engine.kernels.level_guard import gain_out_of_sample
 from secateur.engine.kernels.row_lists import ROW, TIED, copy_items
 from secateur.engine.kernels.scan import Terms, legal_cuts, scan_between
+from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.engine.kernels.state import FEW_LEVELS, NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import LEFT, RIGHT, UNDECIDED
@@ -38,7 +40,7 @@ def search_levels(
     if n_runs < 2 or criterion.gain_ceiling(squares, amount, mass) <= bar - terms.tolerance:
         return
     starts = work.run_starts[: n_runs + 1]
-    run_sides = work.level_sides[column["levels_start"] :]
+    run_sides = work.level_sides[column["levels_start"] :][:n_runs]
     best, best_ordering = NO_GAIN, criterion.n_orderings() - 1
     n_orderings = criterion.n_orderings()
     if classes is not None and n_runs <= FEW_LEVELS:
@@ -52,9 +54,7 @@ def search_levels(
                 run_sides[0] = LEFT
                 for run in range(1, n_runs):
                     run_sides[run] = RIGHT
-            _spread_sides(items, starts, run_sides, work.sides)
-            criterion.score_rows(ordering, items, work.sides)
-            size = _sum_runs(items, criterion.mass, criterion.amount, work)[4]
+            size = _score_runs(criterion, ordering, items, run_sides, work)
         for run in range(n_runs):
             order[run] = run
         order_by_mean(work.run_keys[:n_runs], order, size / mass)
@@ -71,9 +71,9 @@ def search_levels(
 
     merit = best
     if column["is_guarded"] and best > bar:
-        _spread_sides(items, starts, run_sides, work.sides)
-        criterion.score_rows(best_ordering, items, work.sides)
-        merit = gain_out_of_sample(criterion, items, starts, terms, best, work)
+        if criterion.n_orderings() > 1:
+            _score_runs(criterion, best_ordering, items, run_sides, work)
+        merit = gain_out_of_sample(criterion, items, run_sides, terms, best, work)
     if merit > bar:
         found["merit"], found["gain"] = merit, best
         has_blanks = found["n_present"] < len(items)
@@ -100,6 +100,7 @@ def _sum_runs(
             size += abs(amount[item & ROW])
             start += 1
         work.run_keys[n_runs], work.run_starts[n_runs + 1] = run_amount / run_mass, start
+        work.runs[n_runs]["mass"], work.runs[n_runs]["amount"] = run_mass, run_amount
         squares += run_amount * work.run_keys[n_runs]
         total_mass += run_mass
         total_amount += run_amount
@@ -128,8 +129,14 @@ def _arrange_runs(items: Ints, starts: Ints, order: Ints, arranged: Ints) -> Non
         position += starts[run + 1] - starts[run]
 
 
-@helper
-def _spread_sides(items: Ints, starts: Ints, run_sides: Ints, sides: Ints) -> None:
-    for run in range(len(starts) - 1):
-        for item in items[starts[run] : starts[run + 1]]:
-            sides[item & ROW] = run_sides[run]
+@inlined
+def _score_runs(
+    criterion: Criterion, ordering: int, items: Ints, run_sides: Ints, work: Workspace
+) -> float:
+    """Sum the runs for another ordering, given the best split so far. Gives the scores' size."""
+    run = -1
+    for item in items:
+        run += item == item & ROW
+        work.sides[item & ROW] = run_sides[np.uint64(run)]
+    criterion.score_rows(ordering, items, work.sides)
+    return _sum_runs(items, criterion.mass, criterion.amount, work)[4]

@@ -29,10 +29,10 @@ COLUMN = np.dtype(
         ("levels_start", "i8"),  # its slice of Workspace.level_sides
         ("n_values", "i4"),  # blanks included; 0 if there are too many to be coded
         ("coded_place", "i4"),  # in Coded, or NOT_CODED
+        ("n_blanks", "i4"),
         ("test", "i1"),
         ("direction", "i1"),  # +1 or -1 under a monotonic constraint
         ("is_guarded", "?"),
-        ("has_blanks", "?"),
         ("has_infinity", "?"),
     ],
     align=True,

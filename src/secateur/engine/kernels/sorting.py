@@ -9,8 +9,8 @@ import numpy as np
 from secateur.engine.kernels.codes import find_codes
 from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
 from secateur.engine.kernels.instructions import prefetch
-from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.engine.kernels.row_lists import AHEAD, ROW, TIED, copy_items, reads_ahead_until
+from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.model.arrays import Floats, Ints, Records
 
 DIGIT_BITS, N_DIGITS = 11, 3
@@ -33,11 +33,11 @@ def sort_block(
                 own[row] = _ordered_bits(values[row])
     for column in range(table.shape[1]):
         own, facts = bits[column], columns[column]
-        has_blanks = has_infinity = False
+        n_blanks, has_infinity = 0, False
         for row in range(n_rows):
-            has_blanks |= own[row] == _BLANK
+            n_blanks += own[row] == _BLANK
             has_infinity |= (own[row] == _INFINITY) | (own[row] == ~_INFINITY)
-        facts["has_blanks"], facts["has_infinity"] = has_blanks, has_infinity
+        facts["n_blanks"], facts["has_infinity"] = n_blanks, has_infinity
         facts["n_values"] = find_codes(own, codes[column], keys[0], tally[0], tally[1])
         if facts["n_values"] == 0:
             _sort_column(own, lists[column], keys[0], keys[1], tally)

@@ -59,6 +59,7 @@ CANDIDATE = np.dtype(
     ],
     align=True,
 )
+RUN = np.dtype([("mass", "f8"), ("amount", "f8")])
 
 
 class Rules(NamedTuple):
@@ -101,6 +102,7 @@ class Workspace(NamedTuple):
     spill: Ints
     value_ends: Ints
     run_starts: Ints  # where each level that is present begins in the list
+    runs: Records  # of RUN
     run_order: Ints
     run_keys: Floats
     level_sides: Ints  # per column, the side of each run of its list, not by level

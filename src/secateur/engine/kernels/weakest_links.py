@@ -17,12 +17,15 @@ LINK = np.dtype(
     [
         ("saving", "f8"),
         ("added_leaves", "i8"),
+        ("own_saving", "f8"),  # of the node's split alone
+        ("own_leaves", "i8"),
         ("heap", "i4"),  # the top of the heap of bends in this node's branch
         ("first", "i4"),  # its two children in that skew heap
         ("second", "i4"),
     ],
     align=True,
 )
+ENTRY = np.dtype([("alpha", "f8"), ("lost_saving", "f8"), ("lost_leaves", "i8")])
 
 
 @kernel
@@ -38,6 +41,7 @@ def link_strengths(
     for node in range(len(parent) - 1, -1, -1):
         link = links[node]
         if link["added_leaves"] > 0:
+            link["own_saving"], link["own_leaves"] = link["saving"], link["added_leaves"]
             top = wide(link["heap"])
             while top != NONE and alpha[top] >= link["saving"] / link["added_leaves"]:
                 link["saving"] += links[top]["saving"]
@@ -75,13 +79,19 @@ def _merge(links: Records, alpha: Floats, one: int, other: int) -> int:
 
 
 @kernel
-def group_ties(order: Ints, alpha: Floats, doubt: Floats, entry: Ints, alphas: Floats) -> int:
-    """Give the split nodes, in `order` of rising alpha, their entries. Gives how many."""
-    last, last_doubt = 0, 0.0
-    alphas[0] = previous = 0.0
+def group_ties(
+    order: Ints, links: Records, alpha: Floats, doubt: Floats, entry: Ints, entries: Records
+) -> int:
+    """Give the split nodes, in `order` of rising alpha, their entries. Gives how many.
+
+    `entries` must start as zeros.
+    """
+    last, last_doubt, previous, saving, leaves = 0, 0.0, 0.0, 0.0, 0
     for node in order:
-        if alpha[node] > max(previous, alphas[last] + max(doubt[node], last_doubt)):
+        if alpha[node] > max(previous, entries[last]["alpha"] + max(doubt[node], last_doubt)):
             last += 1
-            alphas[last], last_doubt = alpha[node], doubt[node]
+            entries[last]["alpha"], last_doubt = alpha[node], doubt[node]
         entry[node], previous = last, alpha[node]
+        saving, leaves = saving + links[node]["own_saving"], leaves + links[node]["own_leaves"]
+        entries[last]["lost_saving"], entries[last]["lost_leaves"] = saving, leaves
     return last + 1

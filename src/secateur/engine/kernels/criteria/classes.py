@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.kernels.instructions import prefetch
 from secateur.engine.kernels.criteria import COUNT
+from secateur.engine.kernels.instructions import prefetch
 from secateur.engine.kernels.row_lists import AHEAD, ROW, reads_ahead_until
 from secateur.engine.kernels.state import FEW_LEVELS
 from secateur.model.arrays import Floats, Ints

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.kernels.instructions import add_pair, prefetch
 from secateur.engine.kernels.criteria import COUNT
 from secateur.engine.kernels.criteria.means import BLOCK
+from secateur.engine.kernels.instructions import add_pair, prefetch
 from secateur.engine.kernels.row_lists import ROW
 from secateur.model.arrays import Floats, Ints
 

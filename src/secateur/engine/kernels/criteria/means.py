@@ -42,13 +42,14 @@ class Means(NamedTuple):
 
     def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
         least = greatest = self.targets[rows[0]]
-        total_mass = total_amount = 0.0
+        total_mass, total_amount, is_binary = 0.0, 0.0, True
         for row in range(len(rows)):
             target, mass = self.targets[rows[row]], self.masses[rows[row]]
             self.target[row], self.mass[row] = target, mass
             least, greatest = min(least, target), max(greatest, target)
             total_mass += mass
             total_amount += mass * target
+            is_binary &= (target == 0) | (target == 1)
         mean = clip(total_amount / total_mass, least, greatest)
 
         centre = mean if self.is_quadratic else 0.0
@@ -62,10 +63,16 @@ class Means(NamedTuple):
 
         loss = 0.0
         if least != value or greatest != value:
+            # A deviance may cost logarithms, and with two classes it has only two values.
+            of_ends = self.loss.deviance(least, value), self.loss.deviance(greatest, value)
             for start in range(0, len(rows), BLOCK):
                 block = 0.0
                 for row in range(start, min(start + BLOCK, len(rows))):
-                    block += self.mass[row] * self.loss.deviance(self.target[row], value)
+                    target = self.target[row]
+                    if is_binary:
+                        block += self.mass[row] * of_ends[int(target == greatest)]
+                    else:
+                        block += self.mass[row] * self.loss.deviance(target, value)
                 loss += block
             if self.is_quadratic and value == mean:  # the mean is rounded; the loss need not be
                 loss -= total_mass * self.loss.deviance(total_amount / total_mass, mean - centre)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.engine.kernels.compiler import wide
-from secateur.engine.kernels.instructions import prefetch
 from secateur.engine.kernels.criteria.means import clip
+from secateur.engine.kernels.instructions import prefetch
 from secateur.engine.kernels.row_lists import ROW, TIED
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE
 from secateur.engine.losses.pinball import Pinball
