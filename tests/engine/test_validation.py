@@ -142,7 +142,7 @@ def test_held_out_rows_may_be_scored_a_few_at_a_time(criterion, options, _, cv, 
     at_once = tree.fit(table.X, table.y, table.weights)._model.path.curve
     for module in ("held_out", "validation"):
         monkeypatch.setattr(f"secateur.engine.{module}.ROWS_AT_ONCE", 7)
-    monkeypatch.setattr("secateur.engine.routing._CELLS_COPIED", 10)
+    monkeypatch.setattr("secateur.engine.routing._CELLS_PER_CALL", 10)
     in_parts = tree.fit(table.X, table.y, table.weights)._model.path.curve
     assert len(table.y) > 100
     for name in ("loss", "se", "paired_se"):

@@ -49,8 +49,9 @@ CONTAINERS = {
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_every_container_gives_the_same_tree_and_predictions(container):
-    columns, y = mixed_columns()
+@pytest.mark.parametrize("n_rows", [400, 2500])  # short columns are read another way
+def test_every_container_gives_the_same_tree_and_predictions(container, n_rows):
+    columns, y = mixed_columns(n_rows)
     plain, X = pl.DataFrame(columns), CONTAINERS[container](columns)
     reference, tree = (TreeRegressor(alpha=0).fit(table, y) for table in (plain, X))
     assert tree.to_text() == reference.to_text()
@@ -96,8 +97,10 @@ def test_a_column_that_is_blank_in_this_batch_is_fine_whatever_its_type(containe
         ).to_pandas(types_mapper=pd.ArrowDtype),
     ],
 )
-def test_ordered_levels_keep_their_order(make):
-    tree = TreeRegressor(alpha=0, max_depth=1).fit(make(["L", "M", "S", "S"]), [0, 9, 0, 0])
+@pytest.mark.parametrize("times", [1, 600])
+def test_ordered_levels_keep_their_order(make, times):
+    X, y = make(["L", "M", "S", "S"] * times), [0, 9, 0, 0] * times
+    tree = TreeRegressor(alpha=0, max_depth=1).fit(X, y)
     assert tree.predict(pl.DataFrame({"size": SIZES})).tolist() == [0, 4.5, 4.5]
 
 
@@ -120,6 +123,28 @@ def test_floats_are_read_in_place_and_left_as_they_were(container):
         array.flags.writeable = False
     tree = TreeRegressor().fit(container(X), y, weights, counts=counts)
     assert tree.predict(X).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int16, np.uint8, ">f8"])
+@pytest.mark.parametrize("n_rows", [1, 300, 150_001])
+def test_numbers_of_any_type_and_length_reach_their_leaves(container, dtype, n_rows):
+    if dtype == ">f8" and container is pl.DataFrame:
+        dtype = np.uint64  # Polars has no other byte order
+    X = np.random.default_rng(0).integers(0, 4, (150_001, 4))
+    tree = TreeRegressor(alpha=0).fit(X[:2000], X[:2000] @ [1, 0, 4, 16])
+    predicted = tree.predict(container(X[:n_rows].astype(dtype)))
+    assert np.array_equal(predicted, X[:n_rows] @ [1, 0, 4, 16])
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("times", [1, 30_000])
+def test_numbers_of_mixed_types_lose_nothing_and_go_by_name(container, times):
+    odd = 2**24 + 1  # which float32 does not hold
+    columns = {"a": np.int32([odd, odd - 1, odd]), "b": np.float32([0, 0, 1])}
+    tree = TreeRegressor(alpha=0).fit(container(columns), [1, 2, 4])
+    X = container({name: np.tile(columns[name], times) for name in "ba"})
+    assert tree.predict(X).tolist() == [1, 2, 4] * times
 
 
 def test_numbers_listed_as_categorical_match_whatever_their_type():

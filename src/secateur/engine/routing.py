@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, Protocol
+
 import numpy as np
 
 from secateur.engine.kernels.route import BATCH, STEP, route_rows
@@ -11,8 +13,31 @@ from secateur.model.arrays import Bools, Floats, Ints
 from secateur.model.routes import DETOUR, Routes
 from secateur.model.tree import BY_CUT, Tree
 
-_ROWS_PER_CALL = 50_000
-_CELLS_COPIED = 100_000
+_CELLS_PER_CALL = 200_000  # a part that has to be converted then stays in the cache
+
+
+class RowSource(Protocol):
+    """A matrix of any numeric type, or whatever gives one for a slice of its rows."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: slice, /) -> Any: ...
+
+
+class _SomeRows:
+    def __init__(self, table: Floats, rows: Ints) -> None:
+        self._table, self._rows, self.shape = table, rows, (len(rows), table.shape[1])
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return self._table[self._rows[rows]]
+
+
+def read_only_floats(numbers: Any) -> Floats:
+    """A table in the one form that kernels are compiled for, copied only if it must be."""
+    view: Floats = numbers.astype(np.float64, copy=not numbers.flags.aligned).view()
+    view.flags.writeable = False
+    return view
 
 
 class Router:
@@ -27,25 +52,27 @@ class Router:
         self.steps["left"][inner], self.steps["column"][inner] = left, column
         self.steps["cut"][inner] = np.where(test == BY_CUT, cut, np.nan)
 
-    def leaves(self, table: Floats, n_threads: int = 1) -> Ints:
+    def leaves(self, table: RowSource, n_threads: int = 1) -> Ints:
         """The leaf of each row. The table must have every column of the schema."""
-        reached = np.empty(len(table), np.int32)
-        if len(table) <= _ROWS_PER_CALL:
-            self._route(table, reached)
+        n_rows, n_columns = table.shape
+        reached, size = np.empty(n_rows, np.int32), _CELLS_PER_CALL // n_columns + 1
+        if n_rows <= size:
+            self._route(table[:], reached)
             return reached
-        parts = [slice(row, row + _ROWS_PER_CALL) for row in range(0, len(table), _ROWS_PER_CALL)]
-        with Workers(n_threads, len(table)) as workers:
-            workers.map(lambda part: self._route(table[part], reached[part]), parts)
+        parts = [slice(row, row + size) for row in range(0, n_rows, size)]
+        with Workers(n_threads, n_rows) as workers:
+
+            def route_share(thread: int) -> None:
+                for part in parts[thread :: workers.n_threads]:
+                    self._route(table[part], reached[part])
+                    workers.advance(0)
+
+            workers.map(route_share, range(workers.n_threads))
         return reached
 
     def leaves_of(self, table: Floats, rows: Ints) -> Ints:
-        """The same for some of its rows, which are copied out a few at a time."""
-        reached, size = np.empty(len(rows), np.int32), _CELLS_COPIED // table.shape[1] + 1
-        for first in range(0, len(rows), size):
-            part = table[rows[first : first + size]]
-            part.flags.writeable = False
-            self._route(part, reached[first : first + size])
-        return reached
+        """The same for some of its rows."""
+        return self.leaves(_SomeRows(table, rows))
 
     def routes(self, table: Floats, leaves: Ints) -> Routes:
         """Group rows by how they came to their leaves."""
@@ -69,6 +96,6 @@ class Router:
             n_done += n_traced
         return Routes(of_row, n_nodes, detours[:n_routes])
 
-    def _route(self, table: Floats, reached: Ints) -> None:
-        tree, moving = self.tree, np.empty(BATCH, np.uint32)
+    def _route(self, numbers: Any, reached: Ints) -> None:
+        tree, table, moving = self.tree, read_only_floats(numbers), np.empty(BATCH, np.uint32)
         route_rows(table, self.steps, tree.nodes, tree.splits, tree.levels, reached, moving)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import datetime as dt
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import repeat
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from secateur.model.arrays import Floats, Ints
 
 EXACT_INTEGERS = 2**53
+_SHORT = 2000  # rows that Python codes faster than a frame library starts up
 _FIRST_ROWS = 2000  # which mostly show every category, and spare a pass over the rest
 
 
@@ -72,6 +74,8 @@ def cells_of_pandas(series: Any, name: str) -> Cells:
         return np.asarray(series.to_numpy())
     if series.dtype.name == "category":
         return _coded_categories(series.array)
+    if series.dtype.name in ("str", "string", "object") and len(series) <= _SHORT:
+        return cells_of_array(series.to_numpy(object), name)
     return cells_of_series(nw.from_native(series, series_only=True), name)
 
 
@@ -93,8 +97,7 @@ def cells_of_array(array: NDArray[Any], name: str) -> Cells:
         raise TypeError(
             f"Each argument must be a string, a date or a number, but {name} holds {odd!r}."
         ) from None
-    position = {value: place for place, value in enumerate(distinct)}
-    codes = np.array([position.get(value, -1) for value in items], np.int64)
+    codes = _positions(items, distinct)
     if distinct and all(isinstance(value, dt.date | np.datetime64) for value in distinct):
         return _moments(distinct, codes, name)
     return Coded(codes, [_native(value) for value in distinct])
@@ -149,15 +152,27 @@ def _coded_series(series: nw.Series[Any]) -> Coded:
     may_have_order = series.dtype == nw.Enum if series.implementation.is_polars() else is_declared
     is_ordered = may_have_order and nw.is_ordered_categorical(series)
     order = series.cat.get_categories().to_list() if is_ordered else None
+    if len(series) <= _SHORT:
+        items = series.to_list()
+        values = order or [value for value in dict.fromkeys(items) if value is not None]
+        return Coded(_positions(items, values), values, is_ordered, is_declared)
     if is_declared and series.implementation.is_pyarrow():
         series = nw.from_native(native.cast(native.type.value_type), series_only=True)
-    elif is_declared:
-        series = series.cast(nw.String)
     values = series.drop_nulls().unique().to_list() if order is None else order
     if not values:
         return Coded(np.full(len(series), -1), [], is_ordered, is_declared)
-    places = series.replace_strict(values, range(len(values)), return_dtype=nw.Int64)
+    if series.implementation.is_polars() and isinstance(values[0], str):
+        # An Enum's codes are the positions, and cost a fifth of a replacement.
+        numbered = series.cast(nw.Enum(values)).to_native().to_physical()
+        places = nw.from_native(numbered, series_only=True).cast(nw.Int64)
+    else:
+        places = series.replace_strict(values, range(len(values)), return_dtype=nw.Int64)
     return Coded(places.fill_null(-1).to_numpy(), values, is_ordered, is_declared)
+
+
+def _positions(items: list[Any], values: list[Any]) -> Ints:
+    position = {value: place for place, value in enumerate(values)}
+    return np.fromiter(map(position.get, items, repeat(-1)), np.int64, len(items))
 
 
 def _moments(distinct: list[Any], codes: Ints, name: str) -> Moments:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from secateur.engine.routing import RowSource, read_only_floats
 from secateur.estimators.cells import (
     EXACT_INTEGERS,
     Cells,
@@ -24,6 +25,7 @@ from secateur.model.tree import UNSEEN_LEVEL
 from secateur.support.messages import some_of, suggestion
 
 MAX_ROWS = 1_000_000_000  # a row's number must fit 30 bits
+_CELLS_WORTH_A_COPY = 100_000  # a smaller frame is copied faster than its columns are fetched
 
 
 def learn_schema(table: Table, categorical: Collection[int]) -> tuple[Schema, Floats]:
@@ -38,9 +40,9 @@ def learn_schema(table: Table, categorical: Collection[int]) -> tuple[Schema, Fl
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit in memory is {MAX_ROWS:,}.")
     names = column_names(table)
-    if not categorical and (floats := table.floats()) is not None:
+    if not categorical and (floats := table.matrix("f")) is not None:
         columns = [Column(name) for name in names]
-        return Schema(tuple(columns), table.names is not None), _read_only(floats)
+        return Schema(tuple(columns), table.names is not None), read_only_floats(floats)
 
     encoded, columns = np.empty((n_columns, n_rows)), []
     for place, name in enumerate(names):
@@ -50,7 +52,7 @@ def learn_schema(table: Table, categorical: Collection[int]) -> tuple[Schema, Fl
         columns.append(_learn_column(name, cells, place in categorical))
         encoded[place] = _encode(columns[-1], cells)
         _check_nothing_merged(columns[-1], cells, encoded[place])
-    return Schema(tuple(columns), table.names is not None), _read_only(encoded.T)
+    return Schema(tuple(columns), table.names is not None), read_only_floats(encoded.T)
 
 
 def column_names(table: Table) -> list[str]:
@@ -65,14 +67,19 @@ class Encoder:
         self.is_all_numbers = all(schema.columns[place].kind == "number" for place in self.used)
 
     def encode(self, table: Table) -> Floats:
-        sources = self._sources(table)
-        if table.numbers is not None and self.is_all_numbers and sources is None:
-            return _read_only(table.numbers)
-        encoded = np.zeros((len(self.schema.columns), table.shape[0]))
-        for place in self.used if table.shape[0] else ():
+        return read_only_floats(self.encode_lazily(table)[:])
+
+    def encode_lazily(self, table: Table) -> RowSource:
+        """The same numbers, left where they are and in their own types as far as can be."""
+        sources, n_rows = self._sources(table), table.shape[0]
+        is_whole = not table.is_frame or n_rows * table.shape[1] <= _CELLS_WORTH_A_COPY
+        if is_whole and self.is_all_numbers and (matrix := table.matrix("iuf")) is not None:
+            return matrix if sources is None else matrix[:, sources]
+        columns = {}
+        for place in self.used if n_rows else ():
             cells = table.cells(place if sources is None else sources[place])
-            encoded[place] = _encode(self.schema.columns[place], cells)
-        return _read_only(encoded.T)
+            columns[place] = _encode(self.schema.columns[place], cells)
+        return _Columns((n_rows, len(self.schema.columns)), columns)
 
     def plain_values(self, table: Table, places: Iterable[int]) -> dict[Column, list[Any]]:
         """These columns as the user gave them, in Python's own types, with None for blank."""
@@ -101,10 +108,18 @@ class Encoder:
         return None if table.names == names else [places[name] for name in names]
 
 
-def _read_only(numbers: Any) -> Floats:
-    view: Floats = np.require(numbers, np.float64, "A").view()
-    view.flags.writeable = False
-    return view
+@dataclass(frozen=True, eq=False)
+class _Columns:
+    """A table that is put together a stretch of rows at a time. Other columns are 0."""
+
+    shape: tuple[int, int]
+    columns: dict[int, Any]
+
+    def __getitem__(self, rows: slice) -> Floats:
+        part = np.zeros((self.shape[1], len(range(self.shape[0])[rows])))
+        for place, values in self.columns.items():
+            part[place] = values[rows]
+        return part.T
 
 
 def _learn_column(name: str, cells: Cells, is_declared: bool) -> Column:
@@ -152,7 +167,7 @@ def _encode(column: Column, cells: Cells) -> Any:
     if isinstance(cells, np.ndarray) and (column.kind == "number" or np.isnan(cells).all()):
         return cells
     if isinstance(cells, Moments) and np.isnat(cells.values).all():
-        return np.nan
+        return np.full(len(cells.values), np.nan)
     found = "dates" if isinstance(cells, Moments) else "numbers"
     if isinstance(cells, Coded):
         found = repr(next(value for value in cells.values if not is_number(value)))

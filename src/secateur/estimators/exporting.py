@@ -92,7 +92,7 @@ class Exporting(Holder):
         table = as_table(X)
         if table.shape[0] == 0:
             raise ValueError("verify has no rows, so it would prove nothing.")
-        leaves = self._leaves(self._encoder.encode(table))
+        leaves = self._leaves(self._encoder.encode_lazily(table))
         return leaves, Rows(len(leaves), self._encoder.plain_values(table, places))
 
     def _sql_outputs(self, output: str, label: Any, is_expression: bool) -> dict[str, list[Any]]:

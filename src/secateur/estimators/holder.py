@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from secateur.engine.routing import Router
+from secateur.engine.routing import Router, RowSource
 from secateur.estimators import options
 from secateur.estimators.encoding import Encoder
 from secateur.estimators.tables import as_table, is_dask
@@ -43,7 +43,8 @@ class Holder:
         """
         if is_dask(X):
             return self._by_leaf(np.arange(len(self._model.predictions)), X, "leaf")
-        return self._leaves(self._encoded(X))
+        self._check_fitted()
+        return self._leaves(self._encoder.encode_lazily(as_table(X)))
 
     def _by_leaf(self, by_node: NDArray[Any], X: Any, names: Any) -> Any:
         """Each row's entry of `by_node`. For a Dask frame it is lazy, and has these names."""
@@ -56,7 +57,7 @@ class Holder:
         self._check_fitted()
         return self._encoder.encode(as_table(X))
 
-    def _leaves(self, table: Floats) -> Ints:
+    def _leaves(self, table: RowSource) -> Ints:
         return self._router.leaves(table, options.thread_count(self.n_jobs))
 
     def _own_params(self) -> dict[str, Any]:

@@ -15,16 +15,18 @@ from scipy.sparse import issparse
 from secateur.estimators.cells import Cells, cells_of_array, cells_of_pandas, cells_of_series
 from secateur.support.messages import some_of
 
+_POLARS_KINDS = {"Float64": "f", "Float32": "f"} | {f"Int{bits}": "i" for bits in (8, 16, 32, 64)}
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
     shape: tuple[int, int]
     names: list[str] | None
     cells: Callable[[int], Cells]
-    numbers: NDArray[Any] | None = None  # the whole of it, if it is a numeric matrix
+    # The whole of it, if all its columns are of these NumPy kinds. A frame may have to be copied.
+    matrix: Callable[[str], NDArray[Any] | None]
+    is_frame: bool = False
     is_numbered: bool = False  # a frame whose columns are 0, 1, 2, as pandas gives by default
-    # All of it as a matrix, if it has only floats. Of a frame that is often, not always, a view.
-    floats: Callable[[], NDArray[Any] | None] = lambda: None
 
 
 def as_table(X: Any) -> Table:
@@ -70,8 +72,7 @@ def _array_table(array: NDArray[Any]) -> Table:
         array.shape,
         None,
         lambda place: cells_of_array(array[:, place], f"Column {place} of X"),
-        array if array.dtype.kind in "iuf" else None,
-        floats=lambda: array if array.dtype.kind == "f" else None,
+        lambda kinds: array if array.dtype.kind in kinds else None,
     )
 
 
@@ -90,16 +91,16 @@ def _frame_table(frame: nw.DataFrame[Any]) -> Table:
             return cells_of_pandas(native[label], name)
         return cells_of_series(frame.get_column(label), name)
 
-    def floats() -> NDArray[Any] | None:
+    def matrix(kinds: str) -> NDArray[Any] | None:
         if is_pandas:
-            is_floats = all(isinstance(t, np.dtype) and t.kind == "f" for t in set(native.dtypes))
+            found = {t.kind if isinstance(t, np.dtype) else "O" for t in set(native.dtypes.values)}
+        elif frame.implementation.is_polars():
+            found = {_POLARS_KINDS.get(t.__name__, "O") for t in set(map(type, native.dtypes))}
         else:
-            is_floats = frame.implementation.is_polars() and all(
-                t.is_float() for t in native.dtypes
-            )
-        return native.to_numpy() if is_floats else None
+            return None
+        return native.to_numpy() if found <= set(kinds) else None
 
-    return Table(frame.shape, shown, cells, None, is_numbered, floats)
+    return Table(frame.shape, shown, cells, matrix, True, is_numbered)
 
 
 def _repeated_names(names: Any) -> ValueError:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from secateur.engine.kernels.compiler import helper, inlined, kernel, wide
+from secateur.engine.kernels.instructions import prefetch
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_LEVEL
 
@@ -24,20 +25,19 @@ def route_rows(
     levels: Ints,
     reached: Ints,
     moving: Ints,
-) -> float:
+) -> None:
     """Fill `reached` with each row's leaf.
 
     Rows go down a batch at a time, one level each in turn. One row alone would wait on memory and
-    on a mispredicted branch at every node. First the batch is read in order, which fetches it
-    several times faster than the tree's jumps would. The sum is returned only to keep those reads.
+    on a mispredicted branch at every node. First the batch is asked for in order, which fetches it
+    several times faster than the tree's jumps would.
     """
-    read_ahead = 0.0
     for first in range(0, len(table), BATCH):
         batch, at = table[first : first + BATCH], reached[first : first + BATCH]
+        if table.shape[1] <= _WIDEST_READ_AHEAD:
+            _read_ahead(batch if table.strides[0] > table.strides[1] else batch.T)
         for row in range(len(batch)):
             at[row], moving[row] = 0, row
-            for column in range(0, batch.shape[1] * (batch.shape[1] <= _WIDEST_READ_AHEAD), 8):
-                read_ahead += batch[row, column]
         n_moving = len(batch) if steps[0]["left"] else 0
         while n_moving:
             n_still = np.uint64(0)
@@ -54,7 +54,13 @@ def route_rows(
                 moving[n_still] = row = moving[place]
                 n_still += np.uint64(steps[np.uint64(at[row])]["left"] != 0)
             n_moving = int(n_still)
-    return read_ahead
+
+
+@inlined
+def _read_ahead(lines: Floats) -> None:
+    for line in range(len(lines)):
+        for place in range(0, lines.shape[1], 8):
+            prefetch(lines[line, place:], 0)
 
 
 @helper
