@@ -6,8 +6,9 @@ import secrets
 from benchmarks import on_cluster, processes, quality, small_trees, trees
 
 SUITES = [
-    *(trees.one_tree, trees.whole_job, trees.workloads, trees.real_tables, trees.small_tables),
-    *(trees.other_ratios, processes.start_up, processes.large_files, processes.scaling),
+    *(trees.one_tree, trees.whole_job, trees.workloads, trees.drawn_shapes, trees.real_tables),
+    *(trees.small_tables, trees.prediction, trees.other_ratios),
+    *(processes.start_up, processes.large_files, processes.scaling),
     *(quality.quality, quality.judging, small_trees.lookahead, small_trees.optimal_trees),
     on_cluster.cluster,
 ]

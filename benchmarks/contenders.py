@@ -44,6 +44,7 @@ def estimator_for(workload, **options):
     import secateur
 
     options |= {"min_samples_leaf": workload.min_leaf, "max_depth": workload.max_depth}
+    options |= {"level_guard": workload.level_guard}
     options |= {"missing": "surrogate"} if workload.has_surrogates else {}
     options |= {"monotonic_cst": {0: 1}} if workload.is_monotonic else {}
     options |= {"costs": {(1, 0): 3}} if workload.has_costs else {}

@@ -8,7 +8,15 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks import contenders
 from benchmarks.contenders import timed
-from benchmarks.workloads import CLASS_CRITERIA, VARIED, Workload, expanded, headline, make_data
+from benchmarks.workloads import (
+    CLASS_CRITERIA,
+    VARIED,
+    Workload,
+    drawn,
+    expanded,
+    headline,
+    make_data,
+)
 
 PEERS = {"scikit-learn": contenders.scikit_learn, "rpart": contenders.rpart, "YDF": contenders.ydf}
 
@@ -54,6 +62,12 @@ def workloads(seed):
         yield one_tree_row(workload, make_data(workload, seed), peers)
 
 
+def drawn_shapes(seed):
+    """One tree, one thread, on shapes drawn from the seed: each peer's time over ours"""
+    for workload in drawn(seed):
+        yield one_tree_row(workload, make_data(workload, seed))
+
+
 def real_tables(seed):
     """One tree, one thread, on the reference tables: each peer's time over ours"""
     from benchmarks.quality import reference_data
@@ -81,7 +95,8 @@ def whole_job(seed):
 
 def small_tables(seed):
     """Small tables, overheads included: each peer's time over ours"""
-    for workload in (*headline(200), *headline(1000)):
+    as_frame = Workload("200 rows, regression, as pandas", 200, container="pandas")
+    for workload in (*headline(200), as_frame, *headline(1000)):
         data = make_data(workload, seed)
         tree, job = (contenders.ours(workload, data, alpha, -1).seconds for alpha in (None, "cv"))
         yield {
@@ -92,6 +107,26 @@ def small_tables(seed):
             "job, ms": f"{job * 1000:.1f}",
             "rpart's job": f"{contenders.rpart(workload, data, n_folds=10).seconds / job:.1f}",
         }
+
+
+def prediction(seed):
+    """`predict` of the same tree: scikit-learn's time over ours"""
+    from secateur import from_sklearn
+
+    data, new = (make_data(Workload("", n_rows), seed) for n_rows in (100_000, 1_000_000))
+    chosen = contenders.estimator_for(Workload("")).fit(data.X, data.y).alpha_
+    cases = [(kind, chosen) for kind in ("numpy", "fortran", "float32", "pandas", "polars")]
+    for container, alpha in (*cases, ("numpy", 0.0)):
+        workload = Workload("", container=container)
+        theirs = contenders.sklearn_tree(workload).set_params(ccp_alpha=alpha)
+        theirs.fit(contenders.in_container(workload, data.X), data.y)
+        ours = from_sklearn(theirs).set_params(n_jobs=min(os.cpu_count(), 2))
+        row = {"table": container, "leaves": f"{ours.n_leaves_:,}"}
+        for name, rows in (("1,000,000 rows", new.X), ("one row", new.X[:1])):
+            X = contenders.in_container(workload, rows)
+            times = [timed(lambda fit=fit, X=X: fit.predict(X))[0] for fit in (theirs, ours)]
+            row[name] = f"{np.divide(*times):.1f}"
+        yield row
 
 
 def other_ratios(seed):
@@ -114,7 +149,7 @@ def other_ratios(seed):
     one, two = (contenders.ours(workload, data, None, n_jobs).seconds for n_jobs in (1, 2))
     yield _ratio("one tree of 1,000,000 rows, one thread over two", one / two)
     yield _ratio("the path of a fully grown tree, over its growth", _path_share(seed))
-    yield from _prediction_ratios(seed, np.ascontiguousarray(data.X))
+    yield from _explanation_ratios(seed, np.ascontiguousarray(data.X))
 
 
 def _path_share(seed):
@@ -127,23 +162,10 @@ def _path_share(seed):
     return path / (whole - path)
 
 
-def _prediction_ratios(seed, X_new):
-    from secateur import from_sklearn
-
+def _explanation_ratios(seed, X_new):
     workload = Workload("")
     X, y = _arrays(workload, seed)
     tree = contenders.estimator_for(workload).fit(X, y)
-    for size, alpha in (("cross-validated", tree.alpha_), ("grown", 0.0)):
-        theirs = contenders.sklearn_tree(workload).set_params(ccp_alpha=alpha).fit(X, y)
-        ours = from_sklearn(theirs).set_params(n_jobs=min(os.cpu_count(), 2))
-        for rows in (X_new, X_new[:1]):
-            times = [
-                timed(lambda fit=fit, rows=rows: fit.predict(rows))[0] for fit in (theirs, ours)
-            ]
-            what = f"{len(rows):,} rows" if len(rows) > 1 else "one row"
-            yield _ratio(
-                f"`predict` of {what}, {size} tree, scikit-learn over ours", np.divide(*times)
-            )
     in_full = (
         timed(lambda: tree.explain(X_new).contributions)[0] / timed(lambda: tree.predict(X_new))[0]
     )

@@ -23,6 +23,7 @@ class Workload:
     has_costs: bool = False
     is_monotonic: bool = False
     has_surrogates: bool = False
+    level_guard: bool = True
     min_leaf: int = 7
     max_depth: int | None = None
     container: str = "numpy"
@@ -92,8 +93,14 @@ VARIED = [
     Workload("5 columns", n_columns=5),
     Workload("10,000 rows, 1,000 columns", 10_000, 1000),
     Workload("few-valued", values="few-valued"),
+    Workload("two-valued", values="few-valued", n_values=2),
     Workload("categorical", values="categorical"),
     Workload("categorical, 2 classes", values="categorical", criterion="gini"),
+    Workload("categorical, entropy", values="categorical", criterion="entropy"),
+    Workload("categorical, 5 classes", values="categorical", criterion="gini", n_classes=5),
+    Workload("categorical, 5 columns", n_columns=5, values="categorical"),
+    Workload("40 levels, no guard", values="categorical", n_values=40, level_guard=False),
+    Workload("40 levels", values="categorical", n_values=40),
     Workload("20% blank", blank_share=0.2),
     Workload("weighted", is_weighted=True),
     Workload("26 classes", criterion="gini", n_classes=26),
@@ -115,3 +122,39 @@ VARIED = [
         for kind in ("fortran", "float32", "pandas", "polars")
     ),
 ]
+
+
+def drawn(seed, n_workloads=10):
+    """Shapes and mixes of features that nothing was tuned to."""
+    rng = np.random.default_rng(seed)
+    for _ in range(n_workloads):
+        n_rows, n_columns = int(10 ** rng.uniform(4, 5.4)), int(10 ** rng.uniform(0.7, 2))
+        values = str(rng.choice(["continuous", "few-valued", "categorical"]))
+        n_values = int(rng.integers(2, 13 if values == "categorical" else 300))
+        criterion = str(rng.choice(["squared_error", *CLASS_CRITERIA]))
+        n_classes = int(rng.choice([2, 2, 3, 8]))
+        has_blanks, is_weighted, is_shallow = (rng.random(3) < 0.25).tolist()
+        min_leaf = int(rng.choice([1, 7, 20]))
+        kinds = {"few-valued": f"{n_values} values", "categorical": f"{n_values} levels"}
+        words = [
+            f"{n_rows:,} x {n_columns}",
+            kinds.get(values, values),
+            f"{n_classes} classes, {criterion}" if criterion in CLASS_CRITERIA else "regression",
+            f"leaves of {min_leaf}",
+            *["blanks"] * has_blanks,
+            *["weighted"] * is_weighted,
+            *["depth 6"] * is_shallow,
+        ]
+        yield Workload(
+            ", ".join(words),
+            n_rows,
+            n_columns,
+            criterion,
+            n_classes,
+            values,
+            n_values,
+            blank_share=0.1 * has_blanks,
+            is_weighted=is_weighted,
+            min_leaf=min_leaf,
+            max_depth=6 if is_shallow else None,
+        )

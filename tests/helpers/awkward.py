@@ -72,10 +72,12 @@ def awkward_tree(seed, words=NASTY, *, zoned=False):
     rows = pl.concat([X, fresh]).cast({words[3]: pl.String}).to_dict(as_series=False)
     special = {words[2]: ["unheard of"], words[3]: ["unheard of"], words[7]: [5]}
     for branch in branches(tree._model):
-        for test in branch.test.chain() if branch.test else ():
+        test = branch.test
+        while test:
             if isinstance(test.condition, Range) and test.condition.high is not None:
                 column = test.condition.column
                 special.setdefault(column.name, []).extend(around(column, test.condition.high))
+            test = test.otherwise
     for name, values in special.items():
         for row in np.flatnonzero(rng.random(len(fresh)) < 0.4):
             rows[name][len(X) + row] = values[rng.integers(len(values))]

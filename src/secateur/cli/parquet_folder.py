@@ -12,7 +12,7 @@ import numpy as np
 
 from secateur.cli.files.headers import find_column
 from secateur.cli.naming import listed_columns
-from secateur.cli.training_table import ROLES, TrainingTable
+from secateur.cli.training_table import ROLES, TrainingTable, as_keywords
 from secateur.support.extras import require
 from secateur.views.phrases import count_of
 
@@ -39,8 +39,7 @@ class FolderTable(TrainingTable):
 
     @property
     def fit_arguments(self) -> dict[str, Any]:
-        keywords = {"weight": "sample_weight", "group": "groups", "exposure": "exposure"}
-        return {key: self.names[role] for role, key in keywords.items() if role in self.names}
+        return as_keywords(self.names)
 
 
 @contextmanager

@@ -33,6 +33,12 @@ ROLES = {
     "time_order": None,
 }
 _TRUTH = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
+_KEYWORDS = {
+    "weight": "sample_weight",
+    "group": "groups",
+    "counts": "counts",
+    "exposure": "exposure",
+}
 
 
 @dataclass(frozen=True)
@@ -54,13 +60,7 @@ class TrainingTable:
 
     @property
     def fit_arguments(self) -> dict[str, Any]:
-        keywords = {
-            "weight": "sample_weight",
-            "group": "groups",
-            "counts": "counts",
-            "exposure": "exposure",
-        }
-        return {key: self.vectors[role] for role, key in keywords.items() if role in self.vectors}
+        return as_keywords(self.vectors)
 
     def in_time_order(self) -> TrainingTable:
         if "time_order" not in self.vectors:
@@ -215,3 +215,8 @@ def _vector(role: str, name: str, column: pa.Array, refuse: Any) -> Any:
         if ROLES[role] == "number":
             refuse(name, values < 0, f"is negative, which {role} cannot be.")
     return values
+
+
+def as_keywords(by_role: dict[str, Any]) -> dict[str, Any]:
+    """What `fit` calls each role's column."""
+    return {key: by_role[role] for role, key in _KEYWORDS.items() if role in by_role}

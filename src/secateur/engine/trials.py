@@ -78,8 +78,8 @@ class Trials:
     def _grow(self, job: Records, choice: Choice, n_levels: int) -> None:
         grower, pending = self.scratch, dictated(job, choice)
         start, stop, depth = (int(job[field][0]) for field in ("start", "stop", "depth"))
-        for column in np.flatnonzero(self.source.columns["coded_place"] >= job["n_summed"]):
-            grower.training.lists[column, : stop - start] = self.source.lists[column, start:stop]
+        is_listed = self.source.columns["coded_place"] >= job["n_summed"]
+        grower.training.lists[is_listed, : stop - start] = self.source.lists[is_listed, start:stop]
         grower.training.rows[: stop - start] = self.source.rows[start:stop]
         pending["start"], pending["stop"], pending["depth"] = 0, stop - start, 0
         grower.pieces.clear()

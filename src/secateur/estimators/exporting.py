@@ -10,7 +10,7 @@ from secateur.estimators.holder import Holder
 from secateur.estimators.options import check_choice
 from secateur.estimators.tables import as_table
 from secateur.model.arrays import Ints
-from secateur.model.schema import level_text
+from secateur.model.outcome import probability_name
 from secateur.support.extras import require
 from secateur.views.exports.dot import dot_text
 from secateur.views.exports.python import python_text
@@ -111,6 +111,6 @@ class Exporting(Holder):
             if is_expression and place is None:
                 raise ValueError("One expression gives one probability. Name a label, or a table.")
             for shown in range(len(classes)) if place is None else [place]:
-                name = f"probability_{level_text(classes.tolist()[shown])}"
+                name = probability_name(classes.tolist()[shown])
                 outputs[name] = model.tree.value[:n_nodes, shown].tolist()
         return outputs

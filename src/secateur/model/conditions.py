@@ -87,9 +87,6 @@ class Test:
     undecided: Condition | None = None
     otherwise: Test | None = None  # by the next surrogate
 
-    def chain(self) -> list[Test]:
-        return [self, *(self.otherwise.chain() if self.otherwise else ())]
-
 
 @dataclass(frozen=True)
 class Branch:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from secateur.model.arrays import Floats, Ints
 from secateur.model.path import TIE
+from secateur.model.schema import level_text
 
 Task: TypeAlias = Literal["classification", "regression", "rate", "survival"]
 
@@ -58,3 +59,8 @@ def cheapest_classes(probabilities: Floats, costs: Floats | None) -> Ints:
     expected = 1 - probabilities if costs is None else probabilities @ costs
     least = expected.min(axis=1, keepdims=True)
     return np.asarray(np.argmax(expected <= least * (1 + TIE), axis=1))
+
+
+def probability_name(label: Any) -> str:
+    """The column that holds a class's probability, wherever predictions are written."""
+    return f"probability_{level_text(label)}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.model.schema import level_text
+from secateur.model.outcome import probability_name
 from secateur.views.phrases import clause_text, rule_text, way_text
 from secateur.views.summaries import evidence_text, prediction_text
 
@@ -65,7 +65,7 @@ def node_columns(model: Model) -> dict[str, Any]:
     }
     if model.outcome.classes is not None:
         for label, chances in zip(model.outcome.classes.tolist(), tree.value[nodes].T, strict=True):
-            columns[f"probability_{level_text(label)}"] = chances
+            columns[probability_name(label)] = chances
     elif model.outcome.task != "regression":
         columns["events"] = tree.totals[nodes, 0]
     if model.outcome.task == "rate":

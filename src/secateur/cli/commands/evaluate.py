@@ -14,7 +14,7 @@ from secateur.cli.estimator_choice import plan_fit, splitter_for
 from secateur.cli.files.writing import write_table
 from secateur.cli.naming import find_label
 from secateur.cli.training_table import TrainingTable, read_fresh_table, read_training_table
-from secateur.model.schema import level_text
+from secateur.model.outcome import probability_name
 
 
 def run(arguments: Namespace) -> None:
@@ -67,5 +67,5 @@ def _predictions(evaluation: Evaluation, table: TrainingTable) -> pa.Table:
         for label, chances in zip(
             evaluation.classes.tolist(), evaluation.probabilities.T, strict=True
         ):
-            columns[f"probability_{level_text(label)}"] = pa.array(chances, from_pandas=True)
+            columns[probability_name(label)] = pa.array(chances, from_pandas=True)
     return pa.table(columns).sort_by("row")

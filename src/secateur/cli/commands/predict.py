@@ -7,7 +7,7 @@ import pyarrow as pa
 import secateur
 from secateur.cli.scoring import score_file
 from secateur.estimators.loading import load
-from secateur.model.schema import level_text
+from secateur.model.outcome import probability_name
 
 
 def run(arguments: Namespace) -> None:
@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
         columns = {"prediction": predictions.take(leaves)}
         for place, label in enumerate(classes.tolist() if classes is not None else ()):
             if arguments.probabilities:
-                columns[f"probability_{level_text(label)}"] = model.tree.value[leaves, place]
+                columns[probability_name(label)] = model.tree.value[leaves, place]
         if arguments.at and isinstance(tree, secateur.SurvivalTree):
             curves = tree.predict_survival_function(X, arguments.at)
             columns |= {f"survival_{t:g}": at for t, at in zip(arguments.at, curves.T, strict=True)}
