@@ -92,6 +92,7 @@ def _frame_table(frame: nw.DataFrame[Any]) -> Table:
         return cells_of_series(frame.get_column(label), name)
 
     def matrix(kinds: str) -> NDArray[Any] | None:
+        found: set[str]
         if is_pandas:
             found = {t.kind if isinstance(t, np.dtype) else "O" for t in set(native.dtypes.values)}
         elif frame.implementation.is_polars():
