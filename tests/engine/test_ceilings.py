@@ -63,3 +63,16 @@ def test_every_value_is_told_apart_on_either_side_of_the_limit_for_codes(n_value
     ranks = np.random.default_rng(0).permutation(4 * n_values) % n_values
     tree = TreeRegressor(alpha=None).fit(values[ranks, None], ranks)
     assert tree.predict(values[:, None]).tolist() == list(range(n_values))
+
+
+@pytest.mark.parametrize("criterion", SUMMED)
+@given(seed=seeds(40))
+def test_rounding_rules_out_no_column_when_a_few_rows_outweigh_the_rest(criterion, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 4, (150, 4)), rng.integers(1, rng.choice([3, 4]), 150)
+    weights = 10 ** rng.uniform(-5, 5, 150)
+    summed, listed = (
+        estimator_for(criterion, alpha=None, runner_ups=runner_ups).fit(X, y, weights)
+        for runner_ups in (0, 1)
+    )
+    assert [b.test for b in branches(summed._model)] == [b.test for b in branches(listed._model)]

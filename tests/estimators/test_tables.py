@@ -213,3 +213,20 @@ def test_labels_come_back_as_they_went_in(y):
     assert tree.predict(X).tolist() == expected
     assert tree.classes_.tolist() == sorted(set(expected))
     assert type(tree.classes_.tolist()[0]) is type(expected[0])
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+@pytest.mark.parametrize("n_rows", [60, 2500])
+def test_nan_in_an_arrow_dictionary_is_a_blank_in_a_table_of_any_length(is_ordered, n_rows):
+    kinds = np.arange(n_rows) % 4
+    codes, values = pa.array(kinds % 3, mask=kinds == 3), pa.array([1.0, np.nan, 2.0])
+    X = pa.table({"a": pa.DictionaryArray.from_arrays(codes, values, ordered=is_ordered)})
+    tree = TreeRegressor(alpha=None).fit(X, np.array([0, 4, 9, 6])[kinds])
+    assert tree.predict(X)[:4].tolist() == tree.predict(X[:4]).tolist() == [0, 5, 9, 5]
+
+
+@pytest.mark.parametrize("name", ["^a.*$", "*"])
+@pytest.mark.parametrize("values", [["x", "y"], [1, None], [0.5, 1], [dt.datetime.min, None]])
+def test_a_polars_column_may_be_named_like_a_pattern(name, values):
+    X, y = pl.DataFrame({name: values * 1250, "another": [0] * 2500}, strict=False), [0, 1] * 1250
+    assert TreeRegressor(alpha=None).fit(X, y).predict(X).tolist() == y

@@ -6,6 +6,7 @@ The forms are a numeric array, a datetime64 array (wrapped in `Moments`), and `C
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import repeat
@@ -47,6 +48,7 @@ Cells: TypeAlias = NDArray[Any] | Moments | Coded
 
 
 def cells_of_series(series: nw.Series[Any], name: str) -> Cells:
+    series = series.alias("cells")  # Polars would take a name such as "^a.*$" for a pattern
     dtype = series.dtype
     if dtype.is_integer() and series.null_count() == 0:
         return series.to_numpy()
@@ -91,7 +93,7 @@ def cells_of_array(array: NDArray[Any], name: str) -> Cells:
         raise _unusable(name, array.dtype)
     items = (array.astype(str) if kind == "S" else array).tolist()
     try:
-        distinct = [value for value in dict.fromkeys(items) if not _is_blank(value)]
+        distinct = _without_blanks(dict.fromkeys(items))
     except TypeError:
         odd = next(value for value in items if value.__hash__ is None or isinstance(value, tuple))
         raise TypeError(
@@ -154,11 +156,12 @@ def _coded_series(series: nw.Series[Any]) -> Coded:
     order = series.cat.get_categories().to_list() if is_ordered else None
     if len(series) <= _SHORT:
         items = series.to_list()
-        values = order or [value for value in dict.fromkeys(items) if value is not None]
+        values = _without_blanks(order or dict.fromkeys(items))
         return Coded(_positions(items, values), values, is_ordered, is_declared)
     if is_declared and series.implementation.is_pyarrow():
         series = nw.from_native(native.cast(native.type.value_type), series_only=True)
-    values = series.drop_nulls().unique().to_list() if order is None else order
+    distinct = series.drop_nulls().unique().to_list() if order is None else order
+    values = _without_blanks(distinct)
     if not values:
         return Coded(np.full(len(series), -1), [], is_ordered, is_declared)
     if series.implementation.is_polars() and isinstance(values[0], str):
@@ -166,8 +169,13 @@ def _coded_series(series: nw.Series[Any]) -> Coded:
         numbered = series.cast(nw.Enum(values)).to_native().to_physical()
         places = nw.from_native(numbered, series_only=True).cast(nw.Int64)
     else:
-        places = series.replace_strict(values, range(len(values)), return_dtype=nw.Int64)
+        positions = _positions(distinct, values).tolist()
+        places = series.replace_strict(distinct, positions, return_dtype=nw.Int64)
     return Coded(places.fill_null(-1).to_numpy(), values, is_ordered, is_declared)
+
+
+def _without_blanks(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if not _is_blank(value)]
 
 
 def _positions(items: list[Any], values: list[Any]) -> Ints:

@@ -18,6 +18,7 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import BY_SUBSET
 
 _ROWS_AHEAD = 8
+_SETUP_IN_ROWS = 40  # starting to search a list costs about as much as so many more rows
 
 
 class ValueSums(NamedTuple):
@@ -30,11 +31,9 @@ class ValueSums(NamedTuple):
 
 @inlined
 def count_summed(criterion: Summable, coded: Coded, most: int, n_rows: int, room: int) -> int:
-    """How many of the coded columns have fewer sums than twice the rows. Others need a list."""
-    firsts = coded.first_values
-    while most and (
-        firsts[most] > room or (firsts[most] - firsts[most - 1]) * criterion.n_sums() > n_rows + 40
-    ):
+    """How many of the coded columns have so few values that sums cost less than a list."""
+    firsts, most_values = coded.first_values, (n_rows + _SETUP_IN_ROWS) // criterion.n_sums()
+    while most and (firsts[most] > room or firsts[most] - firsts[most - 1] > most_values):
         most -= 1
     return most
 
@@ -64,7 +63,8 @@ def find_ceilings(
         column = coded.columns[place]
         facts, own = training.columns[column], sums.by_value[firsts[place] : firsts[place + 1]]
         order = work.run_order[: _list_present(own, work.run_order)]
-        ceiling, n_orders = NO_GAIN, 1 + (facts["n_blanks"] > 0 and own[len(own) - 1, COUNT] > 0)
+        has_blanks = facts["n_blanks"] > 0 and own[len(own) - 1, COUNT] > 0
+        ceiling, n_orders = NO_GAIN, 1 + has_blanks  # blanks go last, and then first
         if facts["test"] == BY_SUBSET and len(order) > 1:
             # No two sets of levels gain more than all the levels would apart.
             ceiling, n_orders = 0.0, 0

@@ -155,7 +155,8 @@ def _search_columns(
 ) -> None:
     """Fill each column's candidate, or only that of the column which the job dictates.
 
-    The favourite goes first, so that the others have a high bar to clear.
+    The favourite goes first, so that the others have a high bar to clear. It does so in turn -1,
+    since a call before the loop would have the whole search inlined, and compiled, twice.
     """
     start, stop, bar = job["start"], job["stop"], rules.min_gain - terms.tolerance
     rows, is_free = training.rows[start:stop], job["column"] == ANY_COLUMN
@@ -166,7 +167,8 @@ def _search_columns(
             bar = max(bar, found["merit"] + terms.tolerance)
             continue
         is_summed = facts["coded_place"] < job["n_summed"]
-        if (is_summed and found["ceiling"] <= bar) if is_free else job["column"] != column:
+        is_outdone = is_free and is_summed and found["ceiling"] <= bar
+        if is_outdone or not (is_free or job["column"] == column):
             found["merit"] = NO_GAIN
             continue
         if is_summed:

@@ -9,7 +9,7 @@ import numpy as np
 
 from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import Criterion
-from secateur.engine.kernels.row_lists import ROW
+from secateur.engine.kernels.row_lists import ROW, starts_run
 from secateur.engine.kernels.scan import Terms, copies_of, scan_between
 from secateur.engine.kernels.state import NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints, Records
@@ -61,7 +61,7 @@ def _place_by_others(
     sums, n_left, run = (0.0, 0.0, 0.0, 0.0), 0, -1
     for position in range(len(items)):  # with no branch, since each would be guessed wrong
         row = items[position] & ROW
-        run += items[position] == row  # an entry that is not tied begins a level
+        run += starts_run(items[position])
         level, share = runs[np.uint64(run)], 1 / copies_of(counts, row)
         others_mass = level["mass"] - mass[row] * share
         lean = (level["amount"] - amount[row] * share - middle * others_mass) * np.sign(contrast)

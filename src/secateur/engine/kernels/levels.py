@@ -13,7 +13,7 @@ from secateur.engine.kernels.all_subsets import search_all_subsets
 from secateur.engine.kernels.compiler import helper, inlined, wide
 from secateur.engine.kernels.criteria import Criterion
 from secateur.engine.kernels.level_guard import gain_out_of_sample
-from secateur.engine.kernels.row_lists import ROW, TIED, copy_items
+from secateur.engine.kernels.row_lists import ROW, copy_items, starts_run
 from secateur.engine.kernels.scan import Terms, legal_cuts, scan_between
 from secateur.engine.kernels.small_sort import sort_by_key
 from secateur.engine.kernels.state import FEW_LEVELS, NO_GAIN, SPLIT_TIE, Workspace
@@ -93,7 +93,7 @@ def _sum_runs(
         size += abs(run_amount)
         start += 1
         for item in items[start:]:
-            if not item & TIED:
+            if starts_run(item):
                 break
             run_mass += mass[item & ROW]
             run_amount += amount[item & ROW]
@@ -136,7 +136,8 @@ def _score_runs(
     """Sum the runs for another ordering, given the best split so far. Gives the scores' size."""
     run = -1
     for item in items:
-        run += item == item & ROW
+        run += starts_run(item)
         work.sides[item & ROW] = run_sides[np.uint64(run)]
     criterion.score_rows(ordering, items, work.sides)
-    return _sum_runs(items, criterion.mass, criterion.amount, work)[4]
+    _, _, _, _, size = _sum_runs(items, criterion.mass, criterion.amount, work)
+    return size

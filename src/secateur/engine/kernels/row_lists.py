@@ -40,6 +40,11 @@ COLUMN = np.dtype(
 
 
 @inlined
+def starts_run(item: int) -> bool:
+    return item <= ROW
+
+
+@inlined
 def start_of_last_run(items: Ints) -> int:
     position = len(items) - 1
     while position and items[position] & TIED:

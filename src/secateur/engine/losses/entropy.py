@@ -6,7 +6,7 @@ import numpy as np
 
 from secateur.engine.kernels.compiler import inlined
 from secateur.engine.losses import MeanLoss
-from secateur.engine.losses.poisson import TINY
+from secateur.engine.losses.poisson import TINY, deviance_at_ratio
 from secateur.model.arrays import Floats
 
 # Small nodes are the many, and their totals are mostly whole numbers.
@@ -18,12 +18,17 @@ class Entropy(NamedTuple):
     unused: int = 0  # Numba cannot call the methods of an empty tuple
 
     def impurity(self, totals: Floats) -> float:
-        mass = bits = 0.0
+        largest = rest = bits = 0.0
         for total in totals:
-            mass += total
-        log_mass = _log2(mass)
+            largest, rest = max(total, largest), rest + min(total, largest)
+        log_mass = _log2(largest + rest)
+        # In a nearly pure node, the largest class's two logarithms would cancel to their rounding.
+        is_nearly_pure = 0 < rest < largest / 1024
         for total in totals:
-            bits += total * (log_mass - _log2(total))
+            if is_nearly_pure and total == largest:
+                bits += total * np.log1p(rest / total) * _BITS_PER_NAT
+            else:
+                bits += total * (log_mass - _log2(total))
         return bits
 
     def largest_step(self, mass: float, node_mass: float) -> float:
@@ -40,8 +45,8 @@ class Binomial(NamedTuple):
     unused: int = 0  # Numba cannot call the methods of an empty tuple
 
     def deviance(self, y: Any, mean: Any) -> Any:
-        ones = y * np.log(np.maximum(y / np.maximum(mean, TINY), TINY))
-        return ones + (1 - y) * np.log(np.maximum((1 - y) / np.maximum(1 - mean, TINY), TINY))
+        ones = deviance_at_ratio(y, mean, y / np.maximum(mean, TINY))
+        return ones + deviance_at_ratio(1 - y, 1 - mean, (1 - y) / np.maximum(1 - mean, TINY))
 
     def curvature(self, mean: float) -> float:
         return 1 / (mean * (1 - mean))

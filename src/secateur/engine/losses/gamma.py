@@ -11,7 +11,8 @@ class Gamma(NamedTuple):
     degree: int = 0
 
     def deviance(self, y: Any, mean: Any) -> Any:
-        return (y - mean) / mean - np.log(y / mean)
+        ratio = y / mean  # in both terms, so that its rounding cancels where y is near the mean
+        return (ratio - 1) - np.log(ratio)
 
     def check_target(self, y: Floats) -> None:
         if y.min() <= 0:

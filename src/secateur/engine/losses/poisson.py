@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from secateur.engine.kernels.compiler import inlined
 from secateur.model.arrays import Floats
 
 TINY = np.finfo(float).tiny  # inside a logarithm, it makes 0 log 0 come out as 0
@@ -13,7 +14,7 @@ class Poisson(NamedTuple):
     degree: int = 1
 
     def deviance(self, y: Any, mean: Any) -> Any:
-        return y * np.log(np.maximum(y / mean, TINY)) - (y - mean)
+        return deviance_at_ratio(y, mean, y / mean)
 
     def curvature(self, mean: float) -> float:
         return 1 / mean
@@ -24,3 +25,9 @@ class Poisson(NamedTuple):
                 f"criterion='poisson' needs a target of 0 or more, but y has {y.min():g}. "
                 "Use 'squared_error' for a target that can be negative."
             )
+
+
+@inlined
+def deviance_at_ratio(y: Any, mean: Any, ratio: Any) -> Any:
+    """Both terms use the rounded ratio, so that its error cancels where y is near the mean."""
+    return y * np.log(np.maximum(ratio, TINY)) - mean * (ratio - 1)
