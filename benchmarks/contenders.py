@@ -34,7 +34,9 @@ def in_container(workload, X):
         import polars as pl
 
         return pl.from_pandas(X)
-    if workload.container == "pandas" or any(X.dtypes != np.float64):
+    if workload.container == "pandas":
+        return pd.DataFrame(dict(X.items()))  # stored by columns, as a frame from a file is
+    if any(X.dtypes != np.float64):
         return X
     dtype = np.float32 if workload.container == "float32" else np.float64
     return np.asarray(X, dtype, order="F" if workload.container == "fortran" else "C")

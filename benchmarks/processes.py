@@ -26,7 +26,8 @@ def resident(field):
 rng = np.random.default_rng(int(sys.argv[2]))
 X = rng.standard_normal((int(sys.argv[1]), 20))
 y = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3]) + rng.normal(size=len(X))
-tree = secateur.TreeRegressor(min_samples_leaf=7, n_jobs=2)
+alpha = "cv" if sys.argv[3] == "the whole job" else None
+tree = secateur.TreeRegressor(min_samples_leaf=7, n_jobs=2, alpha=alpha)
 tree.fit(X[:300], y[:300])
 before, started = resident("VmRSS"), time.perf_counter()
 tree.fit(X, y)
@@ -88,12 +89,20 @@ def large_files(seed):
 
 
 def scaling(seed):
-    """The whole job on 20 columns, two threads, as the rows grow"""
-    for n_rows in (100_000, 1_000_000, 10_000_000):
-        printed = subprocess.check_output([sys.executable, "-c", LARGE_JOB, str(n_rows), str(seed)])
-        seconds, memory = map(float, printed.split())
-        yield {
-            "rows": f"{n_rows:,}",
-            "seconds": f"{seconds:.3g}",
-            "peak memory above the input, over the input": f"{memory:.2f}",
-        }
+    """20 columns, two threads, as the rows grow; a new process each time"""
+    for what in ("one tree", "the whole job"):
+        before = None
+        for n_rows, n_runs in ((100_000, 3), (1_000_000, 3), (10_000_000, 2)):
+            command = [sys.executable, "-c", LARGE_JOB, str(n_rows), str(seed), what]
+            runs = [subprocess.check_output(command).split() for _ in range(n_runs)]
+            seconds, memory = min(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
+            yield {
+                "what": f"{what}, {n_rows:,} rows",
+                "seconds": f"{seconds:.3g}",
+                "over the row above": f"{seconds / before[0]:.1f}" if before else "",
+                "peak memory above the input, over the input": f"{memory:.2f}",
+                "that memory, over the row above": f"{10 * memory / before[1]:.1f}"
+                if before
+                else "",
+            }
+            before = seconds, memory

@@ -1,6 +1,6 @@
 """One tree on one thread, and the whole cross-validated job on two."""
 
-import os
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from benchmarks import contenders
 from benchmarks.contenders import timed
 from benchmarks.workloads import (
     CLASS_CRITERIA,
+    OTHER_CONTAINERS,
     VARIED,
     Workload,
     drawn,
@@ -113,18 +114,24 @@ def prediction(seed):
     """`predict` of the same tree: scikit-learn's time over ours"""
     from secateur import from_sklearn
 
-    data, new = (make_data(Workload("", n_rows), seed) for n_rows in (100_000, 1_000_000))
-    chosen = contenders.estimator_for(Workload("")).fit(data.X, data.y).alpha_
-    cases = [(kind, chosen) for kind in ("numpy", "fortran", "float32", "pandas", "polars")]
-    for container, alpha in (*cases, ("numpy", 0.0)):
-        workload = Workload("", container=container)
-        theirs = contenders.sklearn_tree(workload).set_params(ccp_alpha=alpha)
+    cases = [Workload(kind, container=kind) for kind in ("numpy", *OTHER_CONTAINERS)]
+    cases += [Workload("numpy, 20% blank", blank_share=0.2), Workload("numpy, not pruned")]
+    for workload in cases:
+        data, new = (make_data(replace(workload, n_rows=n), seed) for n in (100_000, 1_000_000))
+        alpha = contenders.estimator_for(workload).fit(data.X, data.y).alpha_
+        theirs = contenders.sklearn_tree(workload)
+        theirs.set_params(ccp_alpha=alpha * (workload is not cases[-1]))
         theirs.fit(contenders.in_container(workload, data.X), data.y)
-        ours = from_sklearn(theirs).set_params(n_jobs=min(os.cpu_count(), 2))
-        row = {"table": container, "leaves": f"{ours.n_leaves_:,}"}
-        for name, rows in (("1,000,000 rows", new.X), ("one row", new.X[:1])):
-            X = contenders.in_container(workload, rows)
-            times = [timed(lambda fit=fit, X=X: fit.predict(X))[0] for fit in (theirs, ours)]
+        ours = from_sklearn(theirs)
+        row = {"table": workload.name, "leaves": f"{ours.n_leaves_:,}"}
+        for name, rows, n_jobs in (
+            ("1,000,000 rows", new.X, 2),
+            ("the same, one thread", new.X, 1),
+            ("one row", new.X[:1], 2),
+        ):
+            X, fits = contenders.in_container(workload, rows), (theirs, ours)
+            ours.set_params(n_jobs=n_jobs)
+            times = [timed(lambda fit=fit, X=X: fit.predict(X))[0] for fit in fits]
             row[name] = f"{np.divide(*times):.1f}"
         yield row
 

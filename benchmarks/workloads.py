@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 CLASS_CRITERIA = ("gini", "entropy")
+OTHER_CONTAINERS = ("fortran", "float32", "pandas", "polars")
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ VARIED = [
     Workload("categorical, 2 classes", values="categorical", criterion="gini"),
     Workload("categorical, entropy", values="categorical", criterion="entropy"),
     Workload("categorical, 5 classes", values="categorical", criterion="gini", n_classes=5),
+    Workload("categorical, 26 classes", values="categorical", criterion="gini", n_classes=26),
+    Workload("categorical, weighted", values="categorical", is_weighted=True),
     Workload("categorical, 5 columns", n_columns=5, values="categorical"),
     Workload("40 levels, no guard", values="categorical", n_values=40, level_guard=False),
     Workload("40 levels", values="categorical", n_values=40),
@@ -116,11 +119,9 @@ VARIED = [
     Workload("monotonic", is_monotonic=True),
     Workload("surrogates", blank_share=0.2, has_surrogates=True),
     Workload("depth 4", max_depth=4),
+    Workload("depth 4, weighted", max_depth=4, is_weighted=True),
     Workload("fully grown", min_leaf=1),
-    *(
-        Workload(f"as {kind}", container=kind)
-        for kind in ("fortran", "float32", "pandas", "polars")
-    ),
+    *(Workload(f"as {kind}", container=kind) for kind in OTHER_CONTAINERS),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -125,7 +126,10 @@ def test_floats_are_read_in_place_and_left_as_they_were(container):
     assert tree.predict(X).tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "container",
+    [np.asarray, np.asfortranarray, pd.DataFrame, partial(pd.DataFrame, copy=False), pl.DataFrame],
+)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int16, np.uint8, ">f8"])
 @pytest.mark.parametrize("n_rows", [1, 300, 150_001])
 def test_numbers_of_any_type_and_length_reach_their_leaves(container, dtype, n_rows):

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from secateur.engine.kernels.route import BATCH, STEP, route_rows
+from secateur.engine.kernels.route import BATCH, PACKED_LEVELS, STEP, route_rows
 from secateur.engine.kernels.trace import trace_routes
 from secateur.engine.workers import Workers
-from secateur.model.arrays import Bools, Floats, Ints
+from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.routes import DETOUR, Routes
-from secateur.model.tree import BY_CUT, Tree
+from secateur.model.tree import BY_CUT, UNDECIDED, Tree
 
 _CELLS_PER_CALL = 200_000  # a part that has to be converted then stays in the cache
 
@@ -40,17 +40,29 @@ def read_only_floats(numbers: Any) -> Floats:
     return view
 
 
+def _pack_sides(splits: Records, levels: Ints) -> Ints:
+    """A word for each split. UNDECIDED is all ones, so a side is told by the bits it clears."""
+    level, side = levels >> 1, (levels & 1).astype(np.int64)
+    bits = np.where(level < PACKED_LEVELS, (3 - side) << 60 - 2 * level, 0)
+    running = np.append(0, bits.cumsum())  # it may wrap around, which the difference undoes
+    cleared: Ints = running[splits["levels_stop"]] - running[splits["levels_start"]]
+    return ~(cleared | ~splits["blank_side"].astype(np.int64) << 62)
+
+
 class Router:
     """Routes through the subtree that has the splits `is_split`."""
 
     def __init__(self, tree: Tree, is_split: Bools) -> None:
         self.tree = tree
         inner = np.flatnonzero(is_split)
-        left, places = tree.nodes["left"][inner], tree.nodes["split"][inner]
-        column, test, cut = (tree.splits[field][places] for field in ("column", "test", "cut"))
+        left, splits = tree.nodes["left"][inner], tree.splits.take(tree.nodes["split"][inner])
         self.steps = np.zeros(left.max(initial=0) + 2, STEP)
-        self.steps["left"][inner], self.steps["column"][inner] = left, column
-        self.steps["cut"][inner] = np.where(test == BY_CUT, cut, np.nan)
+        self.steps["left"][inner], self.steps["column"][inner] = left, splits["column"]
+        self.steps["cut"][inner] = np.where(splits["test"] == BY_CUT, splits["cut"], np.nan)
+        self._packed_sides = np.empty(0, np.int64)
+        if len(tree.levels) or (splits["blank_side"] != UNDECIDED).any():
+            self._packed_sides = np.zeros(len(self.steps), np.int64)
+            self._packed_sides[inner] = _pack_sides(splits, tree.levels)
 
     def leaves(self, table: RowSource, n_threads: int = 1) -> Ints:
         """The leaf of each row. The table must have every column of the schema."""
@@ -98,4 +110,5 @@ class Router:
 
     def _route(self, numbers: Any, reached: Ints) -> None:
         tree, table, moving = self.tree, read_only_floats(numbers), np.empty(BATCH, np.uint32)
-        route_rows(table, self.steps, tree.nodes, tree.splits, tree.levels, reached, moving)
+        whole_rule = tree.nodes, tree.splits, tree.levels
+        route_rows(table, self.steps, self._packed_sides, *whole_rule, reached, moving)

@@ -33,9 +33,19 @@ class Coded:
     is_ordered: bool = False
     is_declared: bool = False  # a category by its type, whatever its values look like
 
-    def spread(self, by_value: Any) -> Floats:
-        """A number for each value, as a number for each row."""
-        return np.append(np.asarray(by_value, np.float64), np.nan).take(self.codes)
+    def spread(self, by_value: Any) -> Spread:
+        return Spread(np.append(np.asarray(by_value, np.float64), np.nan), self.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """A number for each value. Slicing it gives a number for each of those rows."""
+
+    by_value: Floats
+    codes: Ints
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return self.by_value.take(self.codes[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +138,7 @@ def is_number(value: object) -> bool:
 
 def _coded_categories(categorical: Any) -> Coded:
     """Of pandas. Unless they have an order, categories that no row has are left out."""
-    codes, categories = categorical.codes.astype(np.intp), categorical.categories
+    codes, categories = categorical.codes, categorical.categories
     if not categorical.ordered:
         is_used = np.zeros(len(categories) + 1, bool)
         is_used[codes[:_FIRST_ROWS]] = True

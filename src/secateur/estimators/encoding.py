@@ -14,6 +14,7 @@ from secateur.estimators.cells import (
     Cells,
     Coded,
     Moments,
+    Spread,
     as_coded,
     as_list,
     is_number,
@@ -50,7 +51,7 @@ def learn_schema(table: Table, categorical: Collection[int]) -> tuple[Schema, Fl
         if place in categorical and not isinstance(cells, Moments):
             cells = as_coded(cells)
         columns.append(_learn_column(name, cells, place in categorical))
-        encoded[place] = _encode(columns[-1], cells)
+        encoded[place] = _encode(columns[-1], cells)[:]
         _check_nothing_merged(columns[-1], cells, encoded[place])
     return Schema(tuple(columns), table.names is not None), read_only_floats(encoded.T)
 
@@ -72,13 +73,19 @@ class Encoder:
     def encode_lazily(self, table: Table) -> RowSource:
         """The same numbers, left where they are and in their own types as far as can be."""
         sources, n_rows = self._sources(table), table.shape[0]
+
+        def cells_of(place: int) -> Cells:
+            return table.cells(place if sources is None else sources[place])
+
         is_whole = not table.is_frame or n_rows * table.shape[1] <= _CELLS_WORTH_A_COPY
+        if not is_whole and self.is_all_numbers and self.used and sources is None:
+            # A frame with gaps in a column wraps an array of rows, which is best read as one.
+            first = cells_of(self.used[0])
+            is_whole = isinstance(first, np.ndarray) and not first.flags.contiguous
         if is_whole and self.is_all_numbers and (matrix := table.matrix("iuf")) is not None:
             return matrix if sources is None else matrix[:, sources]
-        columns = {}
-        for place in self.used if n_rows else ():
-            cells = table.cells(place if sources is None else sources[place])
-            columns[place] = _encode(self.schema.columns[place], cells)
+        used = self.used if n_rows else ()
+        columns = {place: _encode(self.schema.columns[place], cells_of(place)) for place in used}
         return _Columns((n_rows, len(self.schema.columns)), columns)
 
     def plain_values(self, table: Table, places: Iterable[int]) -> dict[Column, list[Any]]:
@@ -163,7 +170,7 @@ def _encode(column: Column, cells: Cells) -> Any:
     if isinstance(cells, Moments) and column.kind in ("date", "datetime"):
         return _encode_moments(column, cells)
     if isinstance(cells, Coded) and all(is_number(v) or isinstance(v, bool) for v in cells.values):
-        cells = cells.spread(cells.values)
+        cells = cells.spread(cells.values)[:]
     if isinstance(cells, np.ndarray) and (column.kind == "number" or np.isnan(cells).all()):
         return cells
     if isinstance(cells, Moments) and np.isnat(cells.values).all():
@@ -174,7 +181,7 @@ def _encode(column: Column, cells: Cells) -> Any:
     raise _wrong_kind(column, found)
 
 
-def _encode_levels(column: Column, cells: Coded) -> Floats:
+def _encode_levels(column: Column, cells: Coded) -> Spread:
     places = column.level_places
     found = [places.get(level_text(value), UNSEEN_LEVEL) for value in cells.values]
     are_numbers = cells.values and all(map(is_number, cells.values))

@@ -70,7 +70,7 @@ def as_numbers(cells: Cells, name: str, *, non_negative: bool = False) -> Floats
         for value in cells.values:
             if not (is_number(value) or isinstance(value, bool)):
                 raise ValueError(f"{name} must be numbers, but holds {value!r}.")
-        cells = cells.spread(cells.values)
+        cells = cells.spread(cells.values)[:]
     numbers = np.asarray(cells, np.float64)
     if not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
         refuse_rows(np.isnan(numbers), f"{name} is NaN or blank")

@@ -55,8 +55,8 @@ def inlined(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """An entry point from Python: compiled at its first call, and run without the GIL."""
-    if numba.config.DISABLE_JIT:
-        return function
+    if numba.config.DISABLE_JIT:  # kernels count on infinities, and on integers that wrap around
+        return np.errstate(all="ignore")(function)
     compiled: dict[Hashable, Callable[..., Any]] = {}
 
     @functools.wraps(function)

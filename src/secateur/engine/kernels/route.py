@@ -10,8 +10,11 @@ from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_LEVEL
 
 # What most rows need of a node, in a quarter of a cache line. The cut is NaN unless the test is
-# BY_CUT, so that one comparison finds every row that needs the whole rule.
+# BY_CUT, so that one comparison finds every row that needs more.
 STEP = np.dtype([("cut", "f8"), ("column", "i4"), ("left", "i4")])
+# A tree with levels or sides for blanks also has a word for each node, with a side in each pair of
+# bits: from the top, that of a blank and then those of so many levels.
+PACKED_LEVELS = 31
 BATCH = 128
 _WIDEST_READ_AHEAD = 64  # columns; a wider row is mostly never looked at
 
@@ -20,6 +23,7 @@ _WIDEST_READ_AHEAD = 64  # columns; a wider row is mostly never looked at
 def route_rows(
     table: Floats,
     steps: Records,
+    packed_sides: Ints,
     nodes: Records,
     splits: Records,
     levels: Ints,
@@ -47,7 +51,11 @@ def route_rows(
                 step = steps[node]
                 value = batch[row, np.uint32(step["column"])]
                 side = wide(value > step["cut"])
-                if np.isnan(value) | np.isnan(step["cut"]):
+                if len(packed_sides):
+                    side = _unpacked(value, step["cut"], side, packed_sides[node])
+                elif np.isnan(value) | np.isnan(step["cut"]):
+                    side = UNDECIDED
+                if side == UNDECIDED:
                     side = wide(_side_at_node(batch[row], nodes[node], splits, levels))
                 at[row] = step["left"] + side
             for place in range(n_moving):
@@ -61,6 +69,17 @@ def _read_ahead(lines: Floats) -> None:
     for line in range(len(lines)):
         for place in range(0, lines.shape[1], 8):
             prefetch(lines[line, place:], 0)
+
+
+@inlined
+def _unpacked(value: float, cut: float, side_of_cut: int, packed: int) -> int:
+    """The value's side, or UNDECIDED. No branch asks about it, as each would be guessed wrong."""
+    side = side_of_cut
+    if np.isnan(cut):
+        is_packed = (value >= 0) & (value < PACKED_LEVELS)
+        level = wide(value if is_packed else 0.0)
+        side = (packed << 2 + 2 * level >> 62) | UNDECIDED * (not is_packed)
+    return side + ((packed >> 62) - side) * wide(np.isnan(value))
 
 
 @helper

@@ -1,0 +1,52 @@
+"""The router's shortcuts, against the rule itself, walked one row and one split at a time."""
+
+import numpy as np
+import pandas as pd
+from helpers.small_tables import seeds
+from hypothesis import given
+
+from secateur import TreeRegressor
+from secateur.engine.routing import Router
+from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_LEVEL
+
+
+def naive_side(tree, split, value):
+    if np.isnan(value):
+        return split["blank_side"]
+    if split["test"] == BY_BLANK:
+        return LEFT
+    if split["test"] == BY_SUBSET:
+        own = tree.levels[split["levels_start"] : split["levels_stop"]]
+        return dict(divmod(entry, 2) for entry in own.tolist()).get(value, UNDECIDED)
+    if split["test"] != BY_CUT and value == UNSEEN_LEVEL:
+        return UNDECIDED
+    return split["low_side"] if value <= split["cut"] else 1 - split["low_side"]
+
+
+def naive_leaf(tree, row):
+    number = 0
+    while (node := tree.nodes[number])["left"]:
+        splits = tree.splits[node["split"] :][: 1 + node["n_surrogates"]]
+        sides = [naive_side(tree, split, row[split["column"]]) for split in splits]
+        side = next((side for side in sides if side != UNDECIDED), node["heavier_side"])
+        number = node["left"] + side
+    return number
+
+
+@given(seed=seeds(40))
+def test_every_row_reaches_the_leaf_that_the_rule_gives(seed):
+    rng = np.random.default_rng(seed)
+    n_values = rng.choice([2, 5, 30, 31, 32, 33, 70], 4)
+    values = rng.integers(0, n_values, (400, 4)).astype(float)
+    values[rng.random(values.shape) < rng.choice([0, 0, 0.2], 4)] = np.nan
+    X = pd.DataFrame(values)
+    for place, kind in enumerate(rng.choice(["number", "unordered", "ordered"], 4)):
+        if kind != "number":
+            X[place] = pd.Categorical(X[place], ordered=bool(kind == "ordered"))
+    options = {"missing": str(rng.choice(["learn", "surrogate"])), "level_guard": False}
+    fitted = TreeRegressor(alpha=None, min_samples_leaf=4, **options).fit(X, rng.normal(size=400))
+
+    tree, encoded = fitted._model.tree, rng.integers(-1, n_values, (300, 4)).astype(float)
+    encoded[rng.random(encoded.shape) < 0.1] = np.nan
+    reached = Router(tree, tree.is_split).leaves(encoded)
+    assert reached.tolist() == [naive_leaf(tree, row) for row in encoded]
