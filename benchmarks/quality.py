@@ -17,6 +17,7 @@ TABLES = [
     *("kyphosis", "cu.summary", "HouseVotes84", "Soybean", "PimaIndiansDiabetes2", "Vehicle"),
     *("concrete", "ames", "credit_data", "spam", "LetterRecognition"),
 ]
+N_DRAWS = 5  # of the outer folds; with one, chance decides between the two best programs
 MOST_ALPHAS = 20  # of the path, for the grid search
 
 
@@ -71,14 +72,15 @@ def row_losses(values, y, n_classes):
 def held_out_by_program(data, n_classes, seed):
     """Each program's (leaves, values) in each of five outer folds, and those folds' test rows."""
     X, y, folds = data.X, data.y, list(KFold(5, shuffle=True, random_state=seed).split(data.y))
-    results = {"Secateur": [], "rpart": [], "rpart, 1-SE": [], "scikit-learn grid": []}
+    rules = {"Secateur": "paired", 'with `rule="min"`': "min"}
+    results = {name: [] for name in (*rules, "rpart", "rpart, 1-SE", "scikit-learn grid")}
     fold_of_row, dummies = np.zeros(len(y)), pd.get_dummies(X).to_numpy(float)
     for number, (train, test) in enumerate(folds):
         fold_of_row[test] = number
-        ours = (secateur.TreeClassifier if n_classes else secateur.TreeRegressor)().fit(
-            X.iloc[train], y[train]
-        )
-        results["Secateur"].append((ours.n_leaves_, _values(ours, X.iloc[test], n_classes)))
+        for name, rule in rules.items():
+            ours = (secateur.TreeClassifier if n_classes else secateur.TreeRegressor)(rule=rule)
+            ours.fit(X.iloc[train], y[train])
+            results[name].append((ours.n_leaves_, _values(ours, X.iloc[test], n_classes)))
         theirs = grid_searched(dummies[train], y[train], n_classes)
         results["scikit-learn grid"].append(
             (theirs.get_n_leaves(), _values(theirs, dummies[test], n_classes))
@@ -93,22 +95,24 @@ def held_out_by_program(data, n_classes, seed):
 
 def quality(seed):
     """Held-out Brier score or squared error over that of no split, with mean leaves"""
-    ratios = []
+    records = []
     for name in TABLES:
         data, n_classes = reference_data(name)
-        results, rows = held_out_by_program(data, n_classes, seed)
-        y = data.y[rows]
-        mean = np.eye(n_classes)[y].mean(axis=0) if n_classes else y.mean()
-        baseline, row = row_losses(mean, y, n_classes).mean(), {"table": name}
-        ratios.append({})
-        for program, folds in results.items():
-            sizes, values = zip(*folds, strict=True)
-            ratios[-1][program] = row_losses(np.concatenate(values), y, n_classes).mean() / baseline
-            row[program] = f"{ratios[-1][program]:.3f} ({np.mean(sizes):,.0f})"
-        yield row
-    yield {"table": "mean"} | {
-        name: f"{mean:.3f}" for name, mean in pd.DataFrame(ratios).mean().items()
-    }
+        mean = np.eye(n_classes)[data.y].mean(axis=0) if n_classes else data.y.mean()
+        baseline = row_losses(mean, data.y, n_classes).mean()
+        for draw in range(N_DRAWS):
+            results, rows = held_out_by_program(data, n_classes, seed + draw)
+            for program, folds in results.items():
+                sizes, values = zip(*folds, strict=True)
+                loss = row_losses(np.concatenate(values), data.y[rows], n_classes).mean()
+                records.append((name, draw, program, loss / baseline, np.mean(sizes)))
+    found = pd.DataFrame(records, columns=["table", "draw", "program", "ratio", "leaves"])
+    for name, own in found.groupby("table", sort=False):
+        means = own.groupby("program", sort=False)[["ratio", "leaves"]].mean()
+        yield {"table": name} | {p: f"{r:.3f} ({n:,.0f})" for p, r, n in means.itertuples()}
+    by_draw = found.groupby(["program", "draw"], sort=False)["ratio"].mean().unstack(sort=False)
+    for label, figure in {"mean": "mean", "its best draw": "min", "its worst draw": "max"}.items():
+        yield {"table": label} | {p: f"{x:.3f}" for p, x in by_draw.agg(figure, axis=1).items()}
 
 
 def judging(seed):

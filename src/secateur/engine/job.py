@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -35,7 +36,8 @@ class Job:
 
     def grow(self, sample: Sample, *, on_all_threads: bool) -> tuple[Tree, PathArrays]:
         grown = self._grow(sample, self.workers.n_threads if on_all_threads else 0)
-        return assemble(grown, self.target, sample)
+        call = self.workers.call if on_all_threads else operator.call
+        return call(assemble, grown, self.target, sample)
 
     def _grow(self, sample: Sample, n_threads: int) -> Grown:
         """On so many of the workers' threads or, with 0, on the calling one."""
@@ -47,7 +49,8 @@ class Job:
 
         if self.settings.lookahead:
             return grow_looking_ahead(new_grower, *self.settings.lookahead, self.workers)
-        return join_pieces(*grow_greedily(new_grower(), self.workers, n_threads))
+        call = self.workers.call if n_threads else operator.call
+        return call(join_pieces, *grow_greedily(new_grower(), self.workers, n_threads))
 
     def validate(
         self, path: PathArrays, folds: Folds, max_leaves: int | None, *, on_all_threads: bool

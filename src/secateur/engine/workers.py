@@ -64,6 +64,10 @@ class Workers:
         done.set_result(function(*arguments))
         return done
 
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """On one of the threads, since memory that a thread has freed is reused only by itself."""
+        return self.submit(function, *arguments).result()
+
     def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         if self._is_stopped:
             raise CancelledError
