@@ -90,7 +90,7 @@ def scikit_learn(workload, data):
 def rpart(workload, data, n_folds=0):
     methods = {"squared_error": "anova", "poisson": "poisson", "survival": "exp"}
     method = (methods | dict.fromkeys(CLASS_CRITERIA, "class")).get(workload.criterion)
-    takes_minutes = workload.n_rows / workload.min_leaf >= 100_000  # with so many leaves
+    takes_minutes = workload.n_rows / workload.min_leaf >= 50_000  # with so many leaves
     if method is None or workload.is_monotonic or takes_minutes:
         return None
     parms = {"entropy": "split = 'information'", "poisson": "shrink = 0"}.get(
