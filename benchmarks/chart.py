@@ -17,7 +17,7 @@ def ratios():
         (DOCS / "benchmarks.md").read_text("utf-8").split("\n## One tree")[1].split("\n## ")[0]
     )
     found = {}
-    for line in re.findall(r"^\| (.*) \|$", section, re.M):
+    for line in re.findall(r"^\| (.*\|.*\|.*) \|$", section, re.M):
         name, _, _, *cells = (cell.strip(" †") for cell in line.split("|"))
         if name != "workload" and any(cells):
             found[name] = {peer: float(x) for peer, x in zip(PEERS, cells, strict=False) if x}
@@ -26,13 +26,13 @@ def ratios():
 
 def main():
     rows = ratios()
-    chart, (axes,) = new_chart(8, 1.4 + 0.21 * len(rows))
+    chart, (axes,) = new_chart(10, 1.4 + 0.19 * len(rows))
     for (peer, marker), colour in zip(PEERS.items(), PALETTE, strict=False):
         points = [(own[peer], place) for place, own in enumerate(rows.values()) if peer in own]
         axes.plot(*zip(*points, strict=True), marker, color=colour, label=peer, ms=5.5)
     axes.axvline(1, color=GREY, lw=1)
     axes.set_yticks(range(len(rows)), rows)
-    axes.set(xscale="log", xticks=[1, 2, 3, 5, 10, 20, 50], ylim=(-0.7, len(rows) - 0.3))
+    axes.set(xscale="log", xticks=[1, 2, 3, 5, 10, 30, 100, 300], ylim=(-0.7, len(rows) - 0.3))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
     axes.grid(color=PALE)
     label_axes(axes, "the peer's time over Secateur's", title="One tree on one thread")

@@ -104,6 +104,11 @@ VARIED = [
     Workload("categorical, 5 columns", n_columns=5, values="categorical"),
     Workload("40 levels, no guard", values="categorical", n_values=40, level_guard=False),
     Workload("40 levels", values="categorical", n_values=40),
+    # The two worst cases that are known: the fewest levels that are guarded, and the most subsets.
+    Workload("20,000 rows, 13 levels", 20_000, values="categorical", n_values=13),
+    Workload(
+        "20,000 rows, 12 levels, 26 classes, entropy", 20_000, 20, "entropy", 26, "categorical", 12
+    ),
     Workload("20% blank", blank_share=0.2),
     Workload("weighted", is_weighted=True),
     Workload("26 classes", criterion="gini", n_classes=26),
