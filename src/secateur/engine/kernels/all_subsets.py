@@ -21,7 +21,8 @@ def search_all_subsets(
     n_runs, n_classes = len(starts) - 1, classes.n_present[0]
     table, apart = classes.level_totals, classes.impurity_apart
     lefts, rights = table[FEW_LEVELS:], table[2 * FEW_LEVELS + 1 :]
-    for place in range(n_classes + 1):  # the place after the classes holds the number of rows
+    count_at, impurity_at = n_classes, n_classes + 1  # the places after the classes
+    for place in range(n_classes + 2):
         lefts[n_runs, place] = rights[n_runs, place] = 0.0
         for run in range(n_runs):
             table[run, place] = 0.0
@@ -29,23 +30,25 @@ def search_all_subsets(
     for run in range(n_runs):
         for item in items[starts[run] : starts[run + 1]]:
             table[run, classes.label[item & ROW]] += classes.mass[item & ROW]
-            table[run, n_classes] += copies_of(terms.counts, item & ROW)
+            table[run, count_at] += copies_of(terms.counts, item & ROW)
         apart[run + 1] = apart[run] + _impurity(classes, table[run])
     for run in range(n_runs - 1, -1, -1):
         for place in range(n_classes + 1):
             lefts[run, place] = lefts[run + 1, place] + table[run, place]
-    whole, n_rows = _impurity(classes, lefts[0]), lefts[0, n_classes]
+    whole, n_rows = _impurity(classes, lefts[0]), lefts[0, count_at]
 
     best, best_subset = NO_GAIN, 0
     subset, run = 0, n_runs - 1  # a bit for each run, set if it goes right
     while run < n_runs:
         is_right = (subset >> run) & 1
-        for place in range(n_classes + 1):
-            lefts[run, place] = lefts[run + 1, place] + table[run, place] * (1 - is_right)
-            rights[run, place] = rights[run + 1, place] + table[run, place] * is_right
+        joined, other = (rights, lefts) if is_right else (lefts, rights)
+        for place in range(n_classes + 2):
+            joined[run, place] = joined[run + 1, place] + table[run, place]
+            other[run, place] = other[run + 1, place]
         gain = NO_GAIN
-        if max(lefts[run, n_classes], rights[run, n_classes]) <= n_rows - terms.min_leaf:
-            gain = whole - _impurity(classes, lefts[run]) - _impurity(classes, rights[run])
+        if joined[run, count_at] <= n_rows - terms.min_leaf:
+            joined[run, impurity_at] = _impurity(classes, joined[run])
+            gain = whole - lefts[run, impurity_at] - rights[run, impurity_at]
         if gain - apart[run] > bar:
             if run:
                 run -= 1

@@ -179,6 +179,6 @@ def new_classes(loss: Any, labels: Ints, masses: Floats, n_classes: int, n_rows:
         amount=np.empty(n_rows),
         step=np.empty(n_rows),
         remaining=np.empty(n_rows),
-        level_totals=np.empty((3 * FEW_LEVELS + 2, n_classes + 1)),
+        level_totals=np.empty((3 * FEW_LEVELS + 2, n_classes + 2)),
         impurity_apart=np.empty(FEW_LEVELS + 1),
     )
