@@ -171,7 +171,7 @@ def test_parquet(secateur, expected):
         ("x,y\n1,\n", "no rows with a value for 'y'"),
         ("", "is empty"),
         ("\0\0\x1c", "is empty"),
-        (gzip.compress(b"x,y\n" + b"1,a\n" * 999)[:-9], "cut short"),
+        (gzip.compress(b"x,y\n" + b"1,a\n" * 999, mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04 not really", "no workbook"),
         (b"PAR1 not really", "damaged"),
         (("x,y\n" + "1,Привет мир\n2,До свидания\n" * 30).encode("cp1251"), "--encoding"),
