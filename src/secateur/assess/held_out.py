@@ -30,7 +30,7 @@ class Tested:
     @classmethod
     def by(cls, model: Model, problem: Problem, counts: Ints) -> Tested:
         rows, tree = np.flatnonzero(counts), model.tree
-        leaves = Router(tree, model.is_split).leaves(problem.table)[rows]
+        leaves = Router(tree, model.is_split).leaves_of(problem.table, rows)
         return cls(
             rows, counts[rows], tree.value[leaves], tree.value[0], tree.count[0], model.n_leaves
         )

@@ -79,7 +79,7 @@ class Encoder:
 
         is_whole = not table.is_frame or n_rows * table.shape[1] <= _CELLS_WORTH_A_COPY
         if not is_whole and self.is_all_numbers and self.used and sources is None:
-            # A frame with gaps in a column wraps an array of rows, which is best read as one.
+            # A frame whose columns are strided wraps an array of rows, which is best read as one.
             first = cells_of(self.used[0])
             is_whole = isinstance(first, np.ndarray) and not first.flags.contiguous
         if is_whole and self.is_all_numbers and (matrix := table.matrix("iuf")) is not None:

@@ -2,8 +2,8 @@
 
 An entry is a uint32. Its top two bits say if the value equals the one before, so a search never
 reads the table. The rest numbers the row within its node, from 0, so whatever a search looks up
-about a row lies in a short array that stays in the cache. Each column is sorted once; from then on
-lists are only ever partitioned, which keeps their order.
+about a row lies in a short array that stays in the cache. A list is made once, by sorting or from
+codes; from then on it is only ever partitioned, which keeps its order.
 """
 
 import numpy as np
