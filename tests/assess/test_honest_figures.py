@@ -244,7 +244,6 @@ def test_with_rare_events_size_and_threshold_are_chosen_together_and_the_bound_h
     assert np.mean(is_larger) > 0.2
 
 
-@pytest.mark.xfail(strict=True, reason="with some 50 events, most screens flag nearly every row")
 def test_with_rare_events_most_screens_spare_half_the_rows(screens):
     assert np.median(screens[1]) < 0.5
 

@@ -13,6 +13,7 @@ import pyarrow.parquet
 import pytest
 from helpers.shared import ROOT, credit
 from python_calamine import CalamineWorkbook
+from scipy import stats
 from sklearn.model_selection import RepeatedStratifiedKFold, TimeSeriesSplit
 
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load
@@ -332,3 +333,14 @@ def test_a_file_of_one_column_keeps_its_blanks_and_decimal_commas(secateur):
     TreeRegressor(alpha=0).fit(pd.DataFrame({"v": [1, 2, np.nan]}), [10, 20, 30]).save("v.json")
     Path("t.csv").write_text("v\n1,4\n\n1,6\n\n")
     assert secateur("predict v.json t.csv").out.split() == ["prediction", "10", "30", "20"]
+
+
+def test_refit_with_groups_gives_the_interval_of_the_groups_means(secateur):
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=30)
+    table = pd.DataFrame({"x": 1, "shop": np.arange(600) // 20})
+    table.assign(sales=means[table.shop] + np.tile([-1, 1], 300)).to_csv("a.csv", index=False)
+    secateur("fit a.csv --target sales --group shop --out tree.json")
+    (leaf,) = json.loads(secateur("refit tree.json a.csv --group shop --json").out)["leaves"]
+    expected = stats.ttest_1samp(means, 0).confidence_interval()
+    assert (leaf["low"], leaf["high"]) == pytest.approx(expected)

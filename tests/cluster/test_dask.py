@@ -26,6 +26,7 @@ FOLDS = KFold(3, shuffle=True, random_state=0)
 @pytest.fixture(scope="module")
 def client():
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or two would share a port
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         Client(cluster) as own,
@@ -239,3 +240,32 @@ def test_the_command_line_on_a_folder(client, tmp_path, capsys):
         table[["age", "city"]], table.three, table.weight
     )
     assert expected.to_text() in capsys.readouterr().out
+
+
+def test_the_curves_error_counts_groups_as_it_does_in_memory(client):
+    rng = np.random.default_rng(0)
+    group = np.arange(5000) // 25
+    table = pd.DataFrame({"x": rng.integers(0, 9, 5000), "group": group})
+    table["y"] = (table.x > 4) + rng.normal(size=200)[group] + rng.normal(0, 0.1, 5000)
+    tree = TreeRegressor(max_depth=1)
+    in_memory = tree.fit(table[["x"]], table.y, groups=group).path_.cv_se
+    by_rows = tree.fit(table[["x"]], table.y).path_.cv_se
+    found = tree.fit(dd.from_pandas(table, npartitions=3), "y", groups="group").path_.cv_se
+    np.testing.assert_allclose(found, in_memory, rtol=0.2)
+    assert (found > 2 * by_rows).all()
+
+
+def test_copies_of_a_row_do_not_vouch_for_noise(client):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(400, 4)), columns=[*"abcy"])
+    frame = dd.from_pandas(pd.concat([noise] * 6, ignore_index=True), npartitions=3)
+    assert TreeRegressor(cv=3).fit(frame, "y").n_leaves_ == 1
+
+
+def test_a_rates_intervals_are_those_of_the_fit_in_memory(client):
+    table = few_valued().assign(cost=lambda own: own.claims * 250.5)[["owns", "years", "cost"]]
+    tree = TreeRegressor(criterion="poisson", alpha=0)
+    expected = tree.fit(table[["owns"]], table.cost, exposure=table.years).leaf_intervals()
+    frame = dd.from_pandas(table, npartitions=3)
+    found = tree.fit(frame, "cost", exposure="years").leaf_intervals()
+    np.testing.assert_allclose([found.low, found.high], [expected.low, expected.high])

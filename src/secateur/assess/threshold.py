@@ -12,6 +12,7 @@ from sklearn.base import clone
 from secateur.assess.evaluation import positive_place
 from secateur.assess.held_out import HeldOut, Tested, out_of_fold
 from secateur.assess.resampling import check_repeatable, problem_of
+from secateur.engine.pruning import find_path
 from secateur.estimators.classifier import TreeClassifier
 from secateur.estimators.options import check_share
 from secateur.model.arrays import Floats
@@ -21,8 +22,8 @@ from secateur.support.messages import warn
 from secateur.views.summaries import decision_text
 
 _NEVER = 2.0  # a threshold that no probability reaches
-_SIZES = (3, 5, 8, 14, 24)
-_WORTH_MORE_LEAVES = 0.1  # a smaller tree is kept if it achieves at most this much less
+_SCREEN_ODDS = 2.0 ** np.arange(-5, 3.5, 0.5)  # thresholds to try, as multiples of the root's odds
+_WORTH_ANOTHER_TREE = 0.1  # the tree that `fit` chose is kept if it achieves at most this much less
 
 
 def choose_threshold(
@@ -43,8 +44,8 @@ def choose_threshold(
 
     With the stated confidence it catches at least `min_sensitivity` of that class, or flags at most
     `max_alert_rate` of all rows. The threshold is saved with the tree, and every export obeys it.
-    With ``alpha="cv"`` a larger tree of the path is taken, if that flags clearly fewer rows or
-    catches clearly more cases.
+    With ``alpha="cv"`` another subtree of the grown tree is taken, if that flags clearly fewer rows
+    or catches clearly more cases.
 
     >>> X = np.arange(400.0)[:, None]
     >>> tree = choose_threshold(TreeClassifier(), X, X[:, 0] > 299, min_sensitivity=0.9)
@@ -67,56 +68,79 @@ def choose_threshold(
     positive = positive_place(problem, outcome, label)
 
     tree: TreeClassifier = clone(estimator)._fit(problem)
-    sizes = _larger_sizes(tree._model, problem.params)
-    by_size, _ = out_of_fold(problem, cv, lambda fold: [_at_most(fold, size) for size in sizes])
-    models = [tree._model, *(_at_most(tree._model, size) for size in sizes)]
-    choices = [
-        _best_threshold(*pair, OperatingPoint(positive, _NEVER, goal, confidence, float(wanted)))
-        for pair in zip(models, by_size, strict=True)
+    aim = OperatingPoint(positive, _NEVER, goal, confidence, float(wanted))
+    odds = _SCREEN_ODDS if problem.params["alpha"] == "cv" else []  # a size that was given stays
+    totals = tree._model.tree.value[0]
+    thresholds = [
+        k * totals[positive] / (k * totals[positive] + totals[1 - positive]) for k in odds
     ]
-    best = max(benefit for _, benefit in choices)
-    model = next(
-        own for own, benefit in choices if benefit >= best - min(_WORTH_MORE_LEAVES, best / 2)
-    )
+
+    def screens(model: Model) -> list[Model]:
+        return [_screen(model, positive, at, problem.params["max_leaves"]) for at in thresholds]
+
+    (held_out, *screens_held_out), _ = out_of_fold(problem, cv, screens)
+    choices = [_best_threshold(tree._model, held_out, aim)]
+    for screen, tests, at in zip(screens(tree._model), screens_held_out, thresholds, strict=True):
+        choices.append(_best_threshold(screen, tests, aim, only=at))
+    model, benefit = max(choices, key=lambda choice: choice[1])
+    if choices[0][1] >= benefit - min(_WORTH_ANOTHER_TREE, benefit / 2):
+        model = choices[0][0]
     tree._adopt(model)
     if len(set(model.predictions[model.leaves].tolist())) == 1:
         warn(decision_text(model))
     return tree
 
 
-def _larger_sizes(model: Model, params: dict[str, Any]) -> list[int]:
-    """A few sizes on the path. Pruning minimises an average loss, and with rare events leaves too
-    few leaves to set a threshold between. A size that the user fixed stays."""
-    if params["alpha"] != "cv":
-        return []
-    most, on_path = params["max_leaves"] or _SIZES[-1], model.path.n_leaves
-    sizes = {int(on_path[on_path <= min(size, most)].max()) for size in _SIZES}
-    return sorted(size for size in sizes if size > model.n_leaves)
+def _screen(model: Model, positive: int, threshold: float, max_leaves: int | None) -> Model:
+    """The subtree that is pruned for deciding at this threshold.
+
+    Pruning for an average loss spends its leaves where the cases are, and with rare events leaves
+    the bulk of the rows in one leaf. Here a missed case costs as many false alarms as the threshold
+    implies, and a leaf must save more of the root's cost than the noise in so few cases could.
+    """
+    tree = model.tree
+    shares = tree.totals * np.nan_to_num(tree.value[0] / tree.totals[0])  # under any priors
+    missed, alarms = shares[:, positive] * (1 - threshold), shares[:, 1 - positive] * threshold
+    risk = np.where(tree.value[:, positive] >= threshold, alarms, missed)
+    n_cases = tree.effective_count[0] * tree.totals[0].min() / tree.totals[0].sum()
+    path = find_path(tree.parent, risk)
+    entry = path.entry_at(risk[0] / (2 * np.sqrt(max(n_cases, 1))))
+    if max_leaves is not None:
+        entry = max(entry, np.argmax(path.n_leaves <= max_leaves))
+    return model.with_splits(path.collapse_entry > entry)
 
 
-def _at_most(model: Model, n_leaves: int) -> Model:
-    return model.at_entry(int(np.argmax(model.path.n_leaves <= n_leaves)))
-
-
-def _best_threshold(model: Model, held_out: HeldOut, aim: OperatingPoint) -> tuple[Model, float]:
+def _best_threshold(
+    model: Model, held_out: HeldOut, aim: OperatingPoint, only: float | None = None
+) -> tuple[Model, float]:
     """The model with the best threshold that meets the aim, and what that achieves out of fold:
-    the share of rows that it spares, or under a budget the share of cases that it catches."""
+    the share of rows that it spares, or under a budget the share of cases that it catches.
+
+    A screen is judged at the `only` threshold that it was pruned for.
+    """
     problem, positive, confidence = held_out.problem, aim.positive, aim.confidence
-    thresholds = np.append(np.unique(model.tree.value[model.leaves, positive]), _NEVER)
+    chances = np.unique(model.tree.value[model.leaves, positive])
+    thresholds = np.append(chances, _NEVER)
+    # A fold's leaf has nearly, but not exactly, the probability of the same leaf in the whole tree.
+    edges = np.append(0, thresholds[:-1] / 2 + thresholds[1:] / 2)
+    if only is not None:
+        if not chances[0] < only <= chances[-1]:
+            return model, 0.0
+        thresholds = np.array([chances[0], chances[chances >= only][0], _NEVER])
+        edges = np.array([0, only, _NEVER])
     # Out-of-fold rows judge the procedure, but not the leaves that this one tree happens to have.
     # Its own rows judge those, but kindly. A threshold has to convince both.
     judges = held_out, HeldOut(problem, [Tested.by(model, problem, problem.counts)], False)
-    caught, spared = (
-        [share(judge, positive, thresholds) for judge in judges] for share in (_caught, _spared)
-    )
+    caught = [_caught(judge, positive, edges) for judge in judges]
+    spared = [_spared(judge, positive, edges) for judge in judges]
     if aim.goal == "sensitivity":
         bounds = np.min([_lower_bounds(*own, confidence) for own in caught], axis=0)
         chosen = np.flatnonzero(np.append(1.0, bounds[1:]) >= aim.bound)[-1]
-        benefit = spared[0][0][chosen]
+        benefit = min(shares[chosen] for shares, _ in spared)
     else:
         bounds = 1 - np.min([_lower_bounds(*own, confidence) for own in spared], axis=0)
         chosen = np.flatnonzero(np.append(bounds[:-1], 0.0) <= aim.bound)[0]
-        benefit = caught[0][0][chosen]
+        benefit = min(shares[chosen] for shares, _ in caught)
     point = replace(aim, threshold=float(thresholds[chosen]))
     is_useful = 0 < chosen < len(thresholds) - 1
     outcome = replace(model.outcome, operating_point=point)
@@ -141,9 +165,9 @@ def _spared(judge: HeldOut, positive: int, thresholds: Floats) -> tuple[Floats, 
 
 def _shares_from(chances: Floats, weights: Floats, thresholds: Floats) -> Floats:
     """The share of the weight that each threshold flags."""
-    # A fold's leaf has nearly, but not exactly, the probability of the same leaf in the whole tree.
-    between = np.append(0, thresholds[:-1] / 2 + thresholds[1:] / 2)
-    passed = np.bincount(np.searchsorted(between, chances, "right"), weights, len(thresholds) + 1)
+    passed = np.bincount(
+        np.searchsorted(thresholds, chances, "right"), weights, len(thresholds) + 1
+    )
     return np.clip(passed[:0:-1].cumsum()[::-1] / (weights.sum() or 1), 0, 1)
 
 

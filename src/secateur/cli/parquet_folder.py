@@ -59,7 +59,12 @@ def folder_table(arguments: Namespace) -> Iterator[TrainingTable]:
 
     frames, distributed = (require(name, "dask") for name in ("dask.dataframe", "distributed"))
     with ExitStack() as stack:
-        local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+        local: dict[str, Any] = {
+            "host": "127.0.0.1",
+            "protocol": "tcp://",
+            "dashboard_address": None,
+        }
+        local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # on any free port
         cluster = arguments.scheduler or stack.enter_context(distributed.LocalCluster(**local))
         stack.enter_context(distributed.Client(cluster))
         frame = read_folder(frames, arguments.data)
