@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from secateur.assess.evaluation import evaluate
+    from secateur.assess.stability import stability
     from secateur.assess.threshold import choose_threshold
-    from secateur.assess.variation import stability
-    from secateur.estimators.candidates import compare
-    from secateur.estimators.classifier import TreeClassifier
-    from secateur.estimators.hand_built import Node, pruning_path
-    from secateur.estimators.loading import load
-    from secateur.estimators.regressor import TreeRegressor
-    from secateur.estimators.sklearn_trees import from_sklearn
-    from secateur.estimators.survival import SurvivalTree
+    from secateur.estimators.from_sklearn import from_sklearn
+    from secateur.estimators.trees import SurvivalTree, TreeClassifier, TreeRegressor, load
+    from secateur.path.hand_built import Node, compare, pruning_path
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,17 +28,17 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `secateur --help` need not load Numba.
 _HOMES = {
-    "Node": "estimators.hand_built",
-    "SurvivalTree": "estimators.survival",
-    "TreeClassifier": "estimators.classifier",
-    "TreeRegressor": "estimators.regressor",
+    "Node": "path.hand_built",
+    "SurvivalTree": "estimators.trees",
+    "TreeClassifier": "estimators.trees",
+    "TreeRegressor": "estimators.trees",
     "choose_threshold": "assess.threshold",
-    "compare": "estimators.candidates",
+    "compare": "path.hand_built",
     "evaluate": "assess.evaluation",
-    "from_sklearn": "estimators.sklearn_trees",
-    "load": "estimators.loading",
-    "pruning_path": "estimators.hand_built",
-    "stability": "assess.variation",
+    "from_sklearn": "estimators.from_sklearn",
+    "load": "estimators.trees",
+    "pruning_path": "path.hand_built",
+    "stability": "assess.stability",
 }
 
 

@@ -11,27 +11,28 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from secateur.assess import metrics as figures
-from secateur.assess.held_out import HeldOut, Tested, out_of_fold
 from secateur.assess.peers import peer_predictions
 from secateur.assess.resampling import (
+    HeldOut,
+    Tested,
     check_is_tree,
     check_repeatable,
     looks_forward,
+    out_of_fold,
     problem_of,
     subject_of,
 )
-from secateur.engine.targets import Target
-from secateur.engine.targets.classes import ClassTarget
+from secateur.engine.target import Target
 from secateur.estimators.base import BaseTree
-from secateur.estimators.fitting import Problem
-from secateur.estimators.options import class_place
+from secateur.fit.dataset import Problem
 from secateur.model.arrays import Floats, Ints
-from secateur.model.digests import procedure_digest, tree_digest
-from secateur.model.fitted import Model
-from secateur.model.outcome import Outcome
-from secateur.views.grid import HasSections, Section
+from secateur.model.fitted import Model, procedure_digest, tree_digest
+from secateur.settings import class_place
+from secateur.tasks.base import Outcome
+from secateur.tasks.classification import ClassTarget
 from secateur.views.phrases import figure, plain
 from secateur.views.summaries import copies_text, percent
+from secateur.views.tables import HasSections, Section
 
 _MOST_CLASSES_PRINTED = 12
 

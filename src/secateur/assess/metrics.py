@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from secateur.assess.held_out import HeldOut
-from secateur.engine.concordance import concordance
-from secateur.engine.losses.gini import Gini
+from secateur.assess.resampling import HeldOut
 from secateur.model.arrays import Bools, Floats, Ints
-from secateur.model.outcome import Outcome
+from secateur.tasks.base import Outcome
+from secateur.tasks.losses import Gini
+from secateur.tasks.survival import concordance
 
 _BINS = 10
 

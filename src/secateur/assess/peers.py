@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
-from secateur.engine.targets.classes import ClassTarget
-from secateur.engine.targets.numbers import RateTarget
-from secateur.estimators.fitting import Problem
+from secateur.fit.dataset import Problem
 from secateur.model.arrays import Floats, Ints
+from secateur.tasks.classification import ClassTarget
+from secateur.tasks.regression import RateTarget
 
 _MOST_INDICATORS = 32  # of a column's commonest levels
 

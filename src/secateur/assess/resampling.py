@@ -1,23 +1,25 @@
-"""Fitting many models on one table, whose columns are sorted once."""
+"""Fitting many models on one table, and their predictions for rows that they never saw."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from secateur.engine.folds import Folds
+from secateur.engine.predict import Router
 from secateur.engine.workers import Workers
-from secateur.estimators import options
 from secateur.estimators.base import BaseTree
-from secateur.estimators.fitting import Problem, fit_model
-from secateur.model.arrays import Ints
-from secateur.model.digests import difference_from_a_fit, procedure_digest
-from secateur.model.fitted import Model
+from secateur.fit.dataset import Problem, fit_model
+from secateur.fit.folds import Folds
+from secateur.fit.units import mean_and_error
+from secateur.model.arrays import Bools, Floats, Ints, sums_by
+from secateur.model.fitted import Model, difference_from_a_fit, procedure_digest
+from secateur.settings import check_option, generator, thread_count
 
 Result = TypeVar("Result")
 Fit = Callable[[Ints, Folds | None], Model]
@@ -48,7 +50,7 @@ def check_repeatable(estimator: Any, *, may_have_threshold: bool = False) -> Non
 
 def subject_of(problem: Problem) -> str:
     """What `report` knows the results of this procedure by."""
-    with Workers(options.thread_count(problem.params["n_jobs"]), problem.table.size) as workers:
+    with Workers(thread_count(problem.params["n_jobs"]), problem.table.size) as workers:
         grown = fit_model(problem, problem.sort(workers), problem.counts, None, workers)
     return procedure_digest(grown, problem.params)
 
@@ -59,7 +61,7 @@ def problem_of(estimator: Any, *data: Any, fitted: Model | None = None, **by_row
     problem = estimator._problem(*data, **by_row, fitted=fitted)
     seed, cv = problem.params["random_state"], problem.params["cv"]
     if not isinstance(seed, Integral):
-        seed = int(options.generator(seed).integers(2**31))
+        seed = int(generator(seed).integers(2**31))
     cv = cv if isinstance(cv, Integral) or hasattr(cv, "split") else list(cv)
     return replace(problem, params=problem.params | {"random_state": seed, "cv": cv})
 
@@ -71,7 +73,7 @@ def run_many(
     numbers, cv = list(numbers), problem.params["cv"]
     n_inner = int(cv) if isinstance(cv, Integral) else getattr(cv, "n_splits", 10)
     n_trees = len(numbers) * (1 + n_inner * (problem.params["alpha"] == "cv"))
-    n_threads = options.thread_count(problem.params["n_jobs"])
+    n_threads = thread_count(problem.params["n_jobs"])
     with Workers(n_threads, problem.table.size, n_trees) as workers:
         columns = problem.sort(workers)
 
@@ -86,7 +88,7 @@ def outer_folds(problem: Problem, cv: Any) -> tuple[Folds, Any]:
     inner = problem.params["cv"]
     if cv is None:
         cv = 10 if isinstance(inner, Integral) else inner
-    options.check_option("cv", cv)
+    check_option("cv", cv)
     folds = problem.folds(cv, problem.counts, problem.params["random_state"])
     if folds.n_folds == 0:
         raise ValueError("One row cannot be divided into folds. Give more rows.")
@@ -115,3 +117,110 @@ def looks_forward(folds: Folds) -> bool:
     """Whether every fold tests only rows that come after all those it trains on."""
     spans = (map(np.flatnonzero, folds.counts(number)) for number in range(folds.n_folds))
     return all(train.max(initial=0) < test.min(initial=2**62) for train, test in spans)
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """What one model said of its test rows."""
+
+    rows: Ints
+    counts: Ints
+    values: Floats  # a row for each: probabilities, or one prediction
+    root_value: Floats
+    n_trained: int
+    n_leaves: int
+    used_columns: list[int]
+
+    @classmethod
+    def by(cls, model: Model, problem: Problem, counts: Ints) -> Tested:
+        rows, tree = np.flatnonzero(counts), model.tree
+        leaves = Router(tree, model.is_split).leaves_of(problem.table, rows)
+        return cls(
+            rows,
+            counts[rows],
+            tree.value[leaves],
+            tree.value[0],
+            tree.count[0],
+            model.n_leaves,
+            model.used_columns,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """All the tests together. A test is one row in one fold."""
+
+    problem: Problem
+    parts: list[Tested]
+    may_repeat: bool
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.concatenate([part.rows for part in self.parts])
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.concatenate([part.values for part in self.parts])
+
+    @cached_property
+    def fold(self) -> Ints:
+        return np.repeat(np.arange(len(self.parts)), [len(part.rows) for part in self.parts])
+
+    @cached_property
+    def counts(self) -> Floats:
+        """A row that several folds test is shared among them, so that it counts once."""
+        counts = np.concatenate([part.counts for part in self.parts]).astype(np.float64)
+        return counts / np.bincount(self.rows)[self.rows] if self.may_repeat else counts
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.counts * (self.problem.weights / self.problem.weights.max())[self.rows]
+
+    def mean_and_error(self, values: Floats) -> tuple[float, float]:
+        centre = float(np.average(values, weights=self.weights))
+        excess, weight, copies = self._by_unit(
+            slice(None), self.weights * (values - centre), self.weights
+        )
+        moments = np.array([excess.sum(), weight @ (excess / copies), excess @ (excess / copies)])
+        return centre, float(mean_and_error(moments, weight.sum(), (weight**2 / copies).sum())[1])
+
+    def effective_count(self, is_used: Bools) -> float:
+        """How many independent units of equal weight these tests are worth."""
+        weight, copies = self._by_unit(is_used, self.weights[is_used])
+        return float(weight.sum() ** 2 / (weight @ (weight / copies) or 1))
+
+    def _by_unit(self, tests: Any, *amounts: Floats) -> list[Floats]:
+        """Each amount summed by unit, and last how many units each of those sums stands for."""
+        units, rows = self.problem.units, self.rows[tests]
+        if units is None and not self.may_repeat:  # a count's copies in two folds are two units
+            rows = np.arange(len(rows))
+        places = np.unique(rows if units is None else units[rows], return_inverse=True)[1]
+        sums = [sums_by(places, own) for own in (*amounts, self.counts[tests])]
+        return sums if units is None else [*sums[:-1], np.ones(len(sums[0]))]
+
+    def by_row(self) -> Floats:
+        """Each row's mean prediction over its tests; NaN if it had none."""
+        n_rows = len(self.problem.table)
+        sums = [np.bincount(self.rows, self.counts * own, n_rows) for own in self.values.T]
+        with np.errstate(invalid="ignore"):
+            return np.column_stack(sums) / np.bincount(self.rows, self.counts, n_rows)[:, None]
+
+
+def out_of_fold(
+    problem: Problem, cv: Any, other_sizes: Callable[[Model], list[Model]] = lambda model: []
+) -> tuple[list[HeldOut], Folds]:
+    """The tests of each fold's chosen tree, and then those of each of its other sizes."""
+    folds, inner = outer_folds(problem, cv)
+
+    def run_fold(fit: Fit, number: int) -> list[Tested]:
+        trained, tested = folds.counts(number)
+        if not trained.any():
+            raise ValueError(f"Fold {number} of cv has no training row with any weight.")
+        model = fit(trained, inner_folds(problem, inner, trained, number))
+        return [Tested.by(own, problem, tested) for own in (model, *other_sizes(model))]
+
+    by_size = zip(*run_many(problem, run_fold, range(folds.n_folds)), strict=True)
+    held_out = [HeldOut(problem, list(parts), folds.may_repeat) for parts in by_size]
+    if len(held_out[0].rows) == 0:
+        raise ValueError("cv tests no row that has any weight. Check its test indices.")
+    return held_out, folds

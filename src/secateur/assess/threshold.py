@@ -10,15 +10,14 @@ from scipy import special
 from sklearn.base import clone
 
 from secateur.assess.evaluation import positive_place
-from secateur.assess.held_out import HeldOut, Tested, out_of_fold
-from secateur.assess.resampling import check_repeatable, problem_of
-from secateur.engine.pruning import find_path
-from secateur.estimators.classifier import TreeClassifier
-from secateur.estimators.options import check_share
+from secateur.assess.resampling import HeldOut, Tested, check_repeatable, out_of_fold, problem_of
+from secateur.engine.prune import find_path
+from secateur.estimators.trees import TreeClassifier
 from secateur.model.arrays import Floats
 from secateur.model.fitted import Model
-from secateur.model.outcome import OperatingPoint
-from secateur.support.messages import warn
+from secateur.settings import check_share
+from secateur.support import warn
+from secateur.tasks.base import OperatingPoint
 from secateur.views.summaries import decision_text
 
 _NEVER = 2.0  # a threshold that no probability reaches

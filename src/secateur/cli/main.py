@@ -48,7 +48,7 @@ def _load_command(name: str) -> ModuleType:
     try:
         # Numba before Arrow: a wheel of Arrow loads the system's C++ library, which can be too old
         # for a Numba from conda.
-        import_module("secateur.engine.kernels.compiler")
+        import_module("secateur.engine.jit.compiler")
         return import_module(f"secateur.cli.commands.{name}")
     finally:
         gc.freeze()

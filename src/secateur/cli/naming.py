@@ -9,7 +9,7 @@ from typing import Any
 from secateur.io.headers import find_columns
 from secateur.io.source import FileOptions, Source
 from secateur.model.spellings import folded, level_text
-from secateur.support.messages import suggestion
+from secateur.support import suggestion
 
 
 def file_options(arguments: Namespace) -> FileOptions:

@@ -17,7 +17,7 @@ from secateur.data.meaning import without_missing_codes
 from secateur.io.headers import find_column
 from secateur.io.reading import stated_codes
 from secateur.model.schema import Column
-from secateur.support.extras import require
+from secateur.support import require
 from secateur.views.phrases import count_of
 
 _UNSUPPORTED = (

@@ -25,7 +25,7 @@ from secateur.io.reading import FileRows, Reader, Wanted, as_truths
 from secateur.io.source import FileOptions, Source
 from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column, Notation
 from secateur.model.spellings import Spellings, folded, is_null, level_text
-from secateur.support.messages import some_of, suggestion
+from secateur.support import some_of, suggestion
 from secateur.views.phrases import count_of
 
 # Each flag that names one column, with the kind that it must have.

@@ -8,12 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from secateur.data import numbers
-from secateur.data.text_column import CellError, TextColumn
+from secateur.data.text_column import STYLES, CellError, TextColumn
 from secateur.model.dates import ORDERS
 from secateur.model.schema import Notation
 
-_STYLES = {"number": numbers.STYLES, "date": ORDERS}
+_STYLES = {"number": STYLES, "date": ORDERS}
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Conventions:
             order = self.date_order or self._shown_by_table(column.name, "date")
             return Notation(blanks=blanks, date_order=order, layouts=tuple(column.layouts(style)))  # type: ignore[arg-type]
         mark: Any = self.decimal or self._shown_by_table(column.name, "number")
-        marks = column.marks | set(numbers.STYLES) if self.decimal else column.marks
+        marks = column.marks | set(STYLES) if self.decimal else column.marks
         is_plain = mark == "." and "," not in marks
         if is_plain and not (self.separator == ";" and column.has_points):
             mark = None  # every reader takes such numbers alike

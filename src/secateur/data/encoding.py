@@ -11,12 +11,12 @@ import numpy as np
 from secateur.data.cells import Cells, Spread
 from secateur.data.meaning import encode_cells
 from secateur.data.tables import Table
-from secateur.engine.routing import RowSource, read_only_floats
+from secateur.engine.predict import RowSource, read_only_floats
 from secateur.model.arrays import Floats
 from secateur.model.conditions import parts_level_from_blank
 from secateur.model.fitted import Model
 from secateur.model.schema import NEW_LEVEL, Column, Schema
-from secateur.support.messages import refuse_columns, some_of, suggestion, warn
+from secateur.support import refuse_columns, some_of, suggestion, warn
 
 _CELLS_WORTH_A_COPY = 100_000  # a smaller frame is copied faster than its columns are fetched
 _BLANK_TO_PANDAS = ("None", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null")

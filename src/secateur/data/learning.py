@@ -11,12 +11,12 @@ import numpy as np
 from secateur.data.cells import EXACT_INTEGERS, Cells, Coded, Moments, as_coded, is_number
 from secateur.data.meaning import encode_cells, is_period, without_missing_codes
 from secateur.data.tables import Table
-from secateur.engine.routing import read_only_floats
+from secateur.engine.predict import read_only_floats
 from secateur.model.arrays import Floats
 from secateur.model.dates import WrittenDate
 from secateur.model.schema import Column, Level, Notation, Schema
 from secateur.model.spellings import USUAL_BLANKS, level_text
-from secateur.support.messages import refuse_columns
+from secateur.support import refuse_columns
 
 MAX_ROWS = 1_000_000_000  # a row's number must fit 30 bits
 

@@ -23,7 +23,7 @@ from secateur.data.cells import (
 from secateur.model.arrays import Floats
 from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column
 from secateur.model.spellings import folded, level_text, number_in
-from secateur.support.messages import some_of
+from secateur.support import some_of
 
 
 def encode_cells(column: Column, cells: Cells) -> NDArray[Any] | Spread:

@@ -14,7 +14,7 @@ from scipy.sparse import issparse
 
 from secateur.data.cells import Cells, cells_of_array, cells_of_pandas, cells_of_series
 from secateur.model.schema import Notation
-from secateur.support.messages import some_of
+from secateur.support import some_of
 
 _POLARS_KINDS = {"Float64": "f", "Float32": "f"} | {f"Int{bits}": "i" for bits in (8, 16, 32, 64)}
 

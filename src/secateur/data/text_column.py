@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cached_property, reduce
@@ -11,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secateur.data import numbers
 from secateur.model.dates import ORDERS, WrittenDate
 from secateur.model.schema import Column, Level
 from secateur.model.spellings import BLANKS_AMONG_VALUES, USUAL_BLANKS, folded, level_text, tidy
@@ -21,6 +21,18 @@ TextKind: TypeAlias = Literal["number", "date", "text"]
 _SAMPLE = 2000  # distinct texts that are enough to tell a column's kind
 _FEWEST_CODES = 5  # distinct ones such as "PC 17599" among numbers; fewer may be typing mistakes
 _CURRENCY_CODES = "AUD|BRL|CAD|CNY|CZK|DKK|HKD|INR|JPY|MXN|NOK|NZD|PLN|RM|SEK|SGD|ZAR"
+
+STYLES = (".", ",")
+CURRENCY = r"R\$|US\$|[$€£¥₹]|USD|EUR|GBP|CHF"
+_GAPS = " \xa0\u202f\u2009'\u2019"
+_REWRITES = (
+    (r"^[\x{2212}\x{2013}]", "-"),
+    (rf"[{_GAPS}]*(?:{CURRENCY})[{_GAPS}]*", ""),
+    (r"^\((.*)\)$|^([^-]*\d)-$", r"-\1\2"),  # as accountants write a negative
+    (r"^\+|^'", ""),
+    (rf"[{_GAPS}]*%$", "e-2"),
+)
+_MARK = re.compile(f"{CURRENCY}|[{_GAPS}.,()%\u2212\u2013]")
 
 
 class CellError(ValueError):
@@ -68,7 +80,7 @@ class TextColumn:
                 2 * counts[fits].sum() > counts.sum() or (len(fits) >= 5 and fits.mean() >= 0.8)
             )
 
-        if are_most(numbers.read_numbers(sample)):
+        if are_most(parse_numbers(sample)):
             self.code_example = _lettered_code(texts)
             return "text" if self.code_example else "number"
         readings = self._date_readings(_written_dates(sample))
@@ -84,7 +96,7 @@ class TextColumn:
         if self._plain_numbers is not None:
             return set()
         is_padded = pc.any(pc.match_substring_regex(self._as_written.dictionary, "^ | $")).as_py()
-        return numbers.marks_in(self._value_texts) | ({" "} if is_padded else set())
+        return marks_in(self._value_texts) | ({" "} if is_padded else set())
 
     @property
     def has_points(self) -> bool:
@@ -121,7 +133,7 @@ class TextColumn:
         if stray >= 0:
             self.refuse(stray, f"is not a {kind} like the column's other cells. {way_out}")
         if kind == "number":
-            signs = pc.extract_regex(self._value_texts, f"(?P<sign>{numbers.CURRENCY})")
+            signs = pc.extract_regex(self._value_texts, f"(?P<sign>{CURRENCY})")
             self._refuse_mixture(pc.struct_field(signs, "sign"), "is in another currency")
             return values.take(self._indices)
         is_month = pa.array([date and date.is_month for date in self._written], pa.bool_())
@@ -204,7 +216,7 @@ class TextColumn:
 
     @cached_property
     def _numbers(self) -> dict[str, pa.Array]:
-        return numbers.read_numbers(self._value_texts)
+        return parse_numbers(self._value_texts)
 
     @cached_property
     def _written(self) -> list[WrittenDate | None]:
@@ -277,7 +289,31 @@ def _lettered_code(texts: pa.Array) -> str | None:
     others = texts.filter(pc.invert(pc.match_substring_regex(texts, r"^\d+$")))
     is_code = pc.and_not(
         pc.match_substring_regex(others, r"^[A-Z]([A-Z./ -].*)?\d+$"),
-        pc.match_substring_regex(others, f"^({numbers.CURRENCY}|{_CURRENCY_CODES})"),
+        pc.match_substring_regex(others, f"^({CURRENCY}|{_CURRENCY_CODES})"),
     )
     codes = others.filter(is_code)
     return codes[0].as_py() if len(codes) >= max(_FEWEST_CODES, 0.8 * len(others)) else None
+
+
+def parse_numbers(texts: pa.Array) -> dict[str, pa.Array]:
+    """Each text's value in each style, or null where it is no number in that style."""
+    is_wide = pc.match_substring_regex(texts, r"[\x{ff10}-\x{ff19}]")  # as typed in East Asia
+    if pc.any(is_wide).as_py():
+        texts = pc.if_else(is_wide, pc.utf8_normalize(texts, "NFKC"), texts)
+    for pattern, replacement in _REWRITES:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    values = {}
+    for mark, grouping in zip(STYLES, STYLES[::-1], strict=True):
+        gap = f"[{grouping}{_GAPS}]"
+        whole = rf"\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}}"
+        form = rf"^-?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"
+        valid = pc.if_else(pc.match_substring_regex(texts, form), texts, None)
+        digits = pc.replace_substring(pc.replace_substring_regex(valid, gap, ""), mark, ".")
+        values[mark] = pc.cast(digits, pa.float64())
+    return values
+
+
+def marks_in(texts: pa.Array) -> set[str]:
+    """What stands among the digits of these numbers, other than signs and exponents."""
+    shapes = pc.replace_substring_regex(texts, r"\d+", "0").unique().drop_null()
+    return {mark for shape in shapes.to_pylist() for mark in _MARK.findall(shape)}

@@ -17,21 +17,31 @@ from secateur.data.encoding import Encoder
 from secateur.data.learning import column_names, learn_schema
 from secateur.data.tables import as_table, is_dask
 from secateur.data.vectors import check_aligned, read_groups, read_weights
-from secateur.engine.pruning import without_branches
-from secateur.engine.routing import Router
-from secateur.engine.units import find_units
+from secateur.engine.predict import Router
+from secateur.engine.prune import without_branches
 from secateur.engine.workers import Workers
-from secateur.estimators import options
 from secateur.estimators.exporting import Exporting
-from secateur.estimators.fitting import Problem, Response, fit_model, has_given_folds, pruned
 from secateur.estimators.params_json import params_to_json
-from secateur.estimators.path import PruningPath
-from secateur.estimators.refitting import refitted
 from secateur.estimators.showing import Showing
+from secateur.fit.dataset import Problem, Response, fit_model, has_given_folds, pruned
+from secateur.fit.revising import refitted
+from secateur.fit.units import find_units
 from secateur.model.arrays import Floats
 from secateur.model.fitted import Model
-from secateur.model.saved import write_model
-from secateur.support.extras import require
+from secateur.path.pruning_path import PruningPath
+from secateur.saved.format import write_model
+from secateur.settings import (
+    categorical_places,
+    check_count,
+    check_option,
+    check_options,
+    is_amount,
+    is_whole,
+    missing_codes,
+    thread_count,
+    with_directions,
+)
+from secateur.support import require
 
 
 class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
@@ -57,7 +67,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
 
     def _fit_any(self, X: Any, y: Any, *by_row: Any) -> Self:
         if is_dask(X):
-            fitting = require("secateur.estimators.dask_frames.fitting", "dask")
+            fitting = require("secateur.distributed.fitting", "dask")
             return self._adopt(fitting.fit_on_cluster(self, X, y, *by_row).without_unused_levels())
         return self._fit(self._problem(X, y, *by_row))
 
@@ -80,7 +90,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         params = self._own_params()
         if fitted:  # nothing will grow, and a loaded model has only the name of its splitter
             params |= {"cv": 10, "search": "greedy"}
-        options.check_options(params)
+        check_options(params)
         if y is None:
             raise ValueError("A tree requires y to be passed, but the target y is None.")
         by_row = {"sample_weight": sample_weight, "groups": groups, "counts": counts}
@@ -97,8 +107,8 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
             table = Encoder.of(fitted, type(self).__name__, reads_all=True).encode(source)
         else:
             names = column_names(source)
-            listed = options.categorical_places(params["categorical_features"], names)
-            codes = options.missing_codes(params["missing_values"], names)
+            listed = categorical_places(params["categorical_features"], names)
+            codes = missing_codes(params["missing_values"], names)
             schema, table = learn_schema(source, listed, codes)
         response = self._response(y, len(table), exposure, classes)
         weights, copies = read_weights(sample_weight, counts, len(table))
@@ -107,7 +117,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
             if not copies.any():
                 raise ValueError("exposure is zero in every row that has any weight.")
         if not fitted:
-            schema = options.with_directions(params["monotonic_cst"], schema)
+            schema = with_directions(params["monotonic_cst"], schema)
         units, n_copies = read_groups(groups, len(table)), 0
         if counts is None and not has_given_folds(params):
             rows = np.flatnonzero(copies)
@@ -122,7 +132,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         if isinstance(params["alpha"], str):
             folds = problem.folds(params["cv"], problem.counts, params["random_state"])
         n_trees = 1 + (folds.n_folds if folds else 0)
-        with Workers(options.thread_count(self.n_jobs), problem.table.size, n_trees) as workers:
+        with Workers(thread_count(self.n_jobs), problem.table.size, n_trees) as workers:
             model = fit_model(problem, problem.sort(workers), problem.counts, folds, workers)
         return self._adopt(model.without_unused_levels())
 
@@ -175,16 +185,16 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
             return copy.copy(self)._adopt(_by_hand(_without_nodes(model, nodes)))
         changes: dict[str, Any]
         if leaves is not None:
-            options.check_count("leaves", leaves)
+            check_count("leaves", leaves)
             changes = {"alpha": 0.0, "max_leaves": leaves}
         elif rule is not None:
-            options.check_option("rule", rule)
+            check_option("rule", rule)
             curve = model.path.curve
             if curve is None:
                 raise ValueError("prune(rule=...) needs cross-validation. Fit with alpha='cv'.")
             limit = int(model.path.n_leaves[curve.first_allowed]) if curve.first_allowed else None
             changes = {"alpha": "cv", "rule": rule, "max_leaves": limit}
-        elif options.is_amount(alpha):
+        elif is_amount(alpha):
             changes = {"alpha": alpha, "max_leaves": None}
         else:
             raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
@@ -256,6 +266,6 @@ def _by_hand(model: Model) -> Model:
 def _without_nodes(model: Model, nodes: Any) -> Model:
     listed = list(nodes) if np.ndim(nodes) or isinstance(nodes, set) else [nodes]
     for node in listed:
-        if not options.is_whole(node, 0) or node not in model.nodes:
+        if not is_whole(node, 0) or node not in model.nodes:
             raise ValueError(f"nodes names {node!r}, which is not in the tree. See to_text().")
     return model.with_splits(without_branches(model.tree, model.is_split, np.array(listed, int)))

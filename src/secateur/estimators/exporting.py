@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from secateur import __version__
 from secateur.estimators.holder import Holder
-from secateur.estimators.options import check_choice
 from secateur.export.dot import dot_text
 from secateur.export.python import python_text
 from secateur.export.verifying import Trial, verify_onnx, verify_python
-from secateur.model.outcome import probability_name
-from secateur.support.extras import require
-from secateur.support.messages import warn
+from secateur.settings import check_choice
+from secateur.support import require, warn
+from secateur.tasks.base import probability_name
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -11,11 +11,11 @@ from sklearn.exceptions import NotFittedError
 
 from secateur.data.encoding import Encoder
 from secateur.data.tables import as_table, is_dask
-from secateur.engine.routing import Router, RowSource
-from secateur.estimators import options
+from secateur.engine.predict import Router, RowSource
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
-from secateur.support.extras import require
+from secateur.settings import class_place, thread_count
+from secateur.support import require
 
 
 class Holder:
@@ -49,7 +49,7 @@ class Holder:
     def _by_leaf(self, by_node: NDArray[Any], X: Any, names: Any) -> Any:
         """Each row's entry of `by_node`. For a Dask frame it is lazy, and has these names."""
         if is_dask(X):
-            scoring = require("secateur.estimators.dask_frames.scoring", "dask")
+            scoring = require("secateur.distributed.frames", "dask")
             return scoring.by_leaf_lazily(self._encoder, self._router, by_node, X, names)
         return by_node.take(self.apply(X), axis=0)
 
@@ -58,7 +58,7 @@ class Holder:
         return self._encoder.encode(as_table(X))
 
     def _leaves(self, table: RowSource) -> Ints:
-        return self._router.leaves(table, options.thread_count(self.n_jobs))
+        return self._router.leaves(table, thread_count(self.n_jobs))
 
     def _own_params(self) -> dict[str, Any]:
         """The parameters of the Secateur class, without any that a user's subclass adds."""
@@ -74,7 +74,7 @@ class Holder:
             return None
         if classes is None:
             raise ValueError("label names a class, and this tree is not a classifier.")
-        return options.class_place(label, classes.tolist(), "label")
+        return class_place(label, classes.tolist(), "label")
 
 
 @cache  # scikit-learn reads the signature anew each time, which is a tenth of a small fit

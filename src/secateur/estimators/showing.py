@@ -6,20 +6,18 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from secateur import __version__
-from secateur.estimators import options
 from secateur.estimators.holder import Holder
 from secateur.estimators.params_json import params_to_json
-from secateur.estimators.path import PruningPath
-from secateur.model.digests import difference_from_a_fit, procedure_digest, tree_digest
-from secateur.support.atomic import replacing
-from secateur.support.extras import require
+from secateur.model.fitted import difference_from_a_fit, procedure_digest, tree_digest
+from secateur.path.pruning_path import PruningPath
+from secateur.settings import check_option, check_share
+from secateur.support import replacing, require
 from secateur.views.explanation import Explanation
-from secateur.views.frames import as_frame
 from secateur.views.intervals import LeafIntervals, has_intervals, leaf_intervals
-from secateur.views.report.notebook import notebook_html
 from secateur.views.report.page import report_html
 from secateur.views.rules import Rules, leaf_rules, node_columns
-from secateur.views.text import tree_text
+from secateur.views.tables import as_frame
+from secateur.views.text import notebook_html, tree_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +31,7 @@ class Showing(Holder):
 
         Example: ``print(tree.to_text())``.
         """
-        options.check_option("max_depth", max_depth)
+        check_option("max_depth", max_depth)
         return tree_text(self._model, max_depth)
 
     def to_rules(self) -> Rules:
@@ -67,7 +65,7 @@ class Showing(Holder):
         Those from the training rows are optimistic, and say so: see `refit_leaves`.
         Example: ``tree.leaf_intervals().to_frame()``.
         """
-        options.check_share("level", level)
+        check_share("level", level)
         return leaf_intervals(self._model, level, time)
 
     def plot(self) -> Figure:
@@ -75,7 +73,7 @@ class Showing(Holder):
 
         Example: ``tree.plot().savefig("tree.png")``.
         """
-        figure: Figure = require("secateur.views.pictures.tree", "plot").draw_tree(self._model)
+        figure: Figure = require("secateur.views.plots.tree", "plot").draw_tree(self._model)
         return figure
 
     def plot_importance(self) -> Figure:
@@ -83,7 +81,7 @@ class Showing(Holder):
 
         Example: ``tree.plot_importance().savefig("importance.png")``.
         """
-        pictures = require("secateur.views.pictures.importance", "plot")
+        pictures = require("secateur.views.plots.charts", "plot")
         figure: Figure = pictures.draw_importance(self._model)
         return figure
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from secateur.export.dialects import TESTED, Dialect
-from secateur.support.extras import require
+from secateur.support import require
 
 ROW_NUMBER = "secateur_row"
 _ROWS_PER_QUERY = 10_000  # that are sent to a server as part of the query

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from secateur.export.level_texts import LevelTexts
+from secateur.export.category_texts import LevelTexts
 from secateur.model.conditions import Condition, LevelSet, Range, Test, way_to
 from secateur.model.fitted import Model
 from secateur.model.schema import MICROSECONDS_PER_DAY, Column

@@ -8,9 +8,8 @@ from types import ModuleType
 import numpy as np
 
 from secateur.export import python_cells
-from secateur.export.cases import Cases, cases_of
 from secateur.model import dates, spellings
-from secateur.model.conditions import Condition, LevelSet, Test
+from secateur.model.conditions import Cases, Condition, LevelSet, Test, cases_of
 from secateur.model.fitted import Model
 from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column, Notation
 from secateur.model.spellings import Spellings, level_text

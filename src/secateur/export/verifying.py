@@ -16,7 +16,7 @@ from secateur.model.arrays import Ints
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.model.spellings import level_text, likenesses, number_in
-from secateur.support.extras import require
+from secateur.support import require
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -19,7 +19,7 @@ from secateur.model.conditions import Range
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.model.spellings import is_null, level_text
-from secateur.support.messages import some_of
+from secateur.support import some_of
 
 MOST_ROWS_FETCHED = 1_000_000
 

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from secateur.io.glance import holds_values, is_blank, is_date, is_value
 from secateur.io.source import FileOptions, Source
-from secateur.model.spellings import folded, number_in, tidy
-from secateur.support.messages import some_of, suggestion
+from secateur.model.dates import ORDERS, WrittenDate
+from secateur.model.spellings import BLANKS_AMONG_VALUES, folded, number_in, tidy
+from secateur.support import some_of, suggestion
 
 ROWS_SEARCHED = 200
 _COLUMNS_WEIGHED, _ROWS_WEIGHED = 60, 40  # enough to tell a header from a row of data
 
 Row = Sequence[str]
+
+_NUMBER = re.compile(r"\W{0,3}\d[\d\s.,'\u2019:]*(e[-+]?\d+)?\W{0,3}", re.IGNORECASE)
+_NOTE = re.compile(
+    r"(sources?|notes?|footnotes?|remarks?|quelle|fuente|fonte|bron|legend|key) ?:|\*+ ?\w|# |©|```"
+    r"|(generated|exported|printed|downloaded|copyright|end of)\b|\(?[\d,]+ (rows?|records?)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -187,3 +194,31 @@ def find_column(name: str, source: Source) -> str:
 
 def _letters(text: str) -> str:
     return folded(text).replace("_", " ").replace("-", " ")
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number or a date."""
+    return bool(_NUMBER.fullmatch(cell.strip())) or is_date(cell)
+
+
+def is_date(cell: str) -> bool:
+    return any(map(WrittenDate(cell).moment, ORDERS))
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().lower() in BLANKS_AMONG_VALUES
+
+
+def is_word(cell: str) -> bool:
+    return not (is_blank(cell) or is_value(cell))
+
+
+def holds_values(cells: Iterable[str]) -> bool:
+    """Whether most of those that are not blank are numbers or dates."""
+    present = [cell for cell in cells if not is_blank(cell)]
+    return 2 * sum(map(is_value, present)) > len(present)
+
+
+def opens_a_note(cell: str) -> bool:
+    """Whether it starts as a source line or a footnote does."""
+    return bool(_NOTE.match(cell.strip()))

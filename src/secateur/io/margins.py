@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secateur.data.numbers import read_numbers
-from secateur.io.glance import holds_values, is_blank, is_value, is_word, opens_a_note
+from secateur.data.text_column import parse_numbers
+from secateur.io.headers import holds_values, is_blank, is_value, is_word, opens_a_note
 from secateur.model.arrays import Floats, Ints
 from secateur.model.spellings import folded
 
@@ -218,6 +218,6 @@ class _Batch:
             texts = pc.utf8_trim_whitespace(self._table[place]).combine_chunks().dictionary_encode()
             self._numbers[place] = [
                 values.take(texts.indices).to_numpy(zero_copy_only=False)
-                for values in read_numbers(texts.dictionary).values()
+                for values in parse_numbers(texts.dictionary).values()
             ]
         return [self._numbers[place] for place in places]

@@ -15,15 +15,14 @@ import pyarrow.compute as pc
 from secateur.data.cells import blank_rows, cells_of_series
 from secateur.data.conventions import Conventions, Reading
 from secateur.data.meaning import without_missing_codes
-from secateur.data.numbers import read_numbers
-from secateur.data.text_column import TextColumn, TextKind
+from secateur.data.text_column import TextColumn, TextKind, parse_numbers
 from secateur.io.headers import matching_column
 from secateur.io.margins import Margins
 from secateur.io.source import FileOptions, Source
 from secateur.model.arrays import Ints
 from secateur.model.schema import Column, Level, Notation
 from secateur.model.spellings import level_text, number_in
-from secateur.support.messages import refuse_columns, some_of
+from secateur.support import refuse_columns, some_of
 
 # What a column is wanted as: a stated kind, a model's column, or with None what it looks like.
 Wanted: TypeAlias = TextKind | Column | None
@@ -110,7 +109,7 @@ class Reader:
         for name, codes in by_name.items():
             mark = self.notations.get(name, Notation()).decimal
             if mark and codes:  # 9.999 may be a code for 9999
-                values = read_numbers(pa.array([*map(level_text, codes)]))[mark]
+                values = parse_numbers(pa.array([*map(level_text, codes)]))[mark]
                 codes += [value for value in values.drop_null().to_pylist() if value not in codes]
         first = by_name[names[0]]
         if all(codes == first for codes in by_name.values()):

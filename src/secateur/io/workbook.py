@@ -13,8 +13,7 @@ from secateur.io.headers import ROWS_SEARCHED, checked_names, find_header
 from secateur.io.source import FileOptions, Source, text_batches
 from secateur.model.arrays import Ints
 from secateur.model.spellings import folded, level_text
-from secateur.support.extras import require
-from secateur.support.messages import suggestion
+from secateur.support import require, suggestion
 
 
 class Workbook(Source):

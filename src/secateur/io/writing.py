@@ -15,8 +15,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secateur.support.atomic import replacing
-from secateur.support.extras import require
+from secateur.support import replacing, require
 
 EXCEL_ROWS, EXCEL_CELL = 1_048_576, 32_767
 EXCEL_DIGITS = 15

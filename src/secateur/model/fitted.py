@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from secateur.model.arrays import Bools, Floats, Ints, spans
-from secateur.model.follow_up import FollowUp, SurvivalCurve
-from secateur.model.outcome import Outcome
-from secateur.model.path import PathArrays
+from secateur.model.path import TIE, PathArrays
 from secateur.model.schema import Schema
 from secateur.model.tree import Tree
+from secateur.tasks.base import Outcome
 
 # How a model came to be. Only one that is "fitted" is what its estimator's parameters would give.
 Origin: TypeAlias = Literal["fitted", "pruned by hand", "copied"]
@@ -150,3 +151,83 @@ class Model:
         inner = self.tree.nodes[self.is_split]
         sizes = 1 + inner["n_surrogates"].astype(np.intp)
         return spans(inner["split"], sizes), np.repeat(inner["split"], sizes)
+
+
+def difference_from_a_fit(model: Model) -> str | None:
+    """What was done to this tree that fitting its estimator again would not do."""
+    if model.before_refit:
+        return "has refitted leaves"
+    if model.origin != "fitted":
+        return "was copied from scikit-learn" if model.origin == "copied" else "was pruned by hand"
+    return "has a chosen threshold" if model.outcome.operating_point else None
+
+
+def tree_digest(model: Model) -> str:
+    """Of the pruned tree: its splits, its nodes' figures and its decisions."""
+    return _digest(model, model.nodes, model.predictions[model.nodes].tolist())
+
+
+def procedure_digest(model: Model, params: Mapping[str, Any]) -> str:
+    """Of the grown tree, which stands for the rows and the way of growing; and of its sizing."""
+    sizing = [params[name] for name in ("alpha", "max_leaves")]
+    sizing = [own if own is None or isinstance(own, str) else float(own) for own in sizing]
+    rule = params["rule"] if params["alpha"] == "cv" else None
+    return _digest(model, slice(None), [*sizing, rule, model.outcome.risk_name])
+
+
+def _digest(model: Model, nodes: Ints | slice, other: object) -> str:
+    tree = model.tree
+    inner = tree.nodes[nodes][tree.is_split[nodes]]
+    splits = tree.splits[inner["split"]]
+    parts = splits["column"], splits["cut"], tree.count[nodes], tree.value[nodes], tree.risk[nodes]
+    content = b"".join(part.astype(float).tobytes() for part in parts)
+    return hashlib.sha256(content + repr(other).encode()).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalCurve:
+    """A Kaplan-Meier estimate, at each time at which a row left the study."""
+
+    times: Floats
+    survival: Floats
+    events: Floats
+    at_risk: Floats
+
+    def at(self, times: Floats) -> Floats:
+        """NaN beyond the last follow-up, unless nobody was left by then."""
+        survival = np.append(1.0, self.survival)[np.searchsorted(self.times, times, side="right")]
+        return np.where((times > self.times.max(initial=0)) & (survival > 0), np.nan, survival)
+
+    @property
+    def median(self) -> float:
+        """The first time at which survival is a half or less; infinity if it never is."""
+        reached = self.times[self.survival <= 0.5 * (1 + TIE)]
+        return float(reached[0]) if len(reached) else np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """One record for each distinct time in each leaf of the grown tree."""
+
+    leaves: Ints
+    times: Floats
+    events: Floats  # the weight that had the event then
+    exits: Floats  # that, and the weight that was censored then
+
+    @classmethod
+    def of(cls, leaves: Ints, times: Floats, events: Floats, exits: Floats) -> FollowUp:
+        """Sort by leaf and time, and add up the records that share both."""
+        order = np.lexsort((times, leaves))
+        leaves, times = leaves[order], times[order]
+        is_new = np.append(True, (np.diff(leaves) != 0) | (np.diff(times) != 0))
+        first = np.flatnonzero(is_new)
+        sums = (np.add.reduceat(part[order], first) for part in (events, exits))
+        return cls(leaves[first], times[first], *sums)
+
+    def curve(self, records: Ints) -> SurvivalCurve:
+        """The curve of these records together."""
+        times, place = np.unique(self.times[records], return_inverse=True)
+        parts = self.events[records], self.exits[records]
+        events, exits = (np.bincount(place, part).astype(np.float64) for part in parts)
+        at_risk = exits[::-1].cumsum()[::-1]
+        return SurvivalCurve(times, np.cumprod(1 - events / at_risk), events, at_risk)

@@ -1,4 +1,4 @@
-"""The arrays of a pruning path."""
+"""The arrays of a pruning path, and the rules that choose an entry from its curve."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from secateur.model.arrays import Floats, Ints
 # Two risks or link strengths this close, relative to the risks they come from, differ only by
 # rounding: a few thousand units in the last place.
 TIE = 1e-12
+
+RULES = ("paired", "1se", "min")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +52,19 @@ class PathArrays:
     def entry_at(self, alpha: Any) -> Any:
         """The entry that is optimal at `alpha`, in path units. At a tie the smaller tree wins."""
         return np.searchsorted(self.alphas, alpha * (1 + TIE), side="right") - 1
+
+
+def least_loss_entry(loss: Floats, first_allowed: int) -> int:
+    """The smallest allowed tree that has the least loss."""
+    return _smallest_within(loss, 0.0, first_allowed)
+
+
+def choose_entry(curve: Curve, rule: str) -> int:
+    best = least_loss_entry(curve.loss, curve.first_allowed)
+    slack = {"min": 0.0, "1se": curve.se[best], "paired": curve.paired_se}[rule]
+    return _smallest_within(curve.loss, slack, curve.first_allowed)
+
+
+def _smallest_within(loss: Floats, slack: Floats | float, first_allowed: int) -> int:
+    least = loss[first_allowed:].min()
+    return int(np.flatnonzero(loss - least <= slack + TIE * np.abs(loss))[-1])

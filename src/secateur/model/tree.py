@@ -55,6 +55,19 @@ NODE = np.dtype(
     align=True,
 )
 
+# A node at which a row was not simply placed by its value.
+DETOUR = np.dtype(
+    [
+        ("earlier", "i8"),  # the same route without this detour
+        ("first_longer", "i8"),  # with "next", the list of routes that add one to this route
+        ("next", "i8"),
+        ("child", "i4"),  # where the row went
+        ("ways", "i4"),  # two bits for each split that was tried: PLACED, BLANK, NEW or UNPLACED
+        ("split", "i4"),  # the split that decided; the node's own if none did
+    ],
+    align=True,
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -79,3 +92,12 @@ class Tree:
     def is_split(self) -> Bools:
         """Which nodes have children in the grown tree."""
         return np.asarray(self.nodes["left"] > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Routes:
+    """A route below `n_nodes` is a leaf, reached with no detour. Others add one to an earlier."""
+
+    of_row: Ints
+    n_nodes: int
+    detours: Records  # of DETOUR, by route

@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.conditions import Condition, LevelSet, Range, condition_of
 from secateur.model.fitted import Model
-from secateur.model.routes import Routes
 from secateur.model.schema import Column
-from secateur.model.tree import BLANK, NEW, PLACED, UNDECIDED
-from secateur.views.frames import as_frame
+from secateur.model.tree import BLANK, NEW, PLACED, UNDECIDED, Routes
 from secateur.views.phrases import condition_text, figure, plain
 from secateur.views.summaries import event_class
+from secateur.views.tables import as_frame
 
 _ROWS_PRINTED = 5
 

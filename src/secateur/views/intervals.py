@@ -9,12 +9,10 @@ import numpy as np
 from scipy import special
 
 from secateur.model.arrays import Floats, Ints
-from secateur.model.digests import tree_digest
-from secateur.model.fitted import Model
-from secateur.views.frames import as_frame
-from secateur.views.grid import HasSections, Section
+from secateur.model.fitted import Model, tree_digest
 from secateur.views.phrases import figure, plain
 from secateur.views.summaries import event_class, percent, value_digits
+from secateur.views.tables import HasSections, Section, as_frame
 
 _MOST_PRINTED = 200
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.model.outcome import probability_name
 from secateur.model.spellings import level_text
+from secateur.tasks.base import probability_name
 from secateur.views.phrases import clause_text, rule_text, way_text
 from secateur.views.summaries import evidence_text, prediction_text
 

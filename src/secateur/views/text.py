@@ -1,16 +1,20 @@
-"""The tree as indented text."""
+"""The tree as indented text, and as a small table for notebooks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from html import escape
 
 from secateur.model.conditions import Branch, branches, condition_of
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT
 from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, way_text
-from secateur.views.summaries import evidence_text, footnotes, prediction_text
+from secateur.views.summaries import bar_share, evidence_text, footnotes, prediction_text
 
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
+
+MOST_LEAVES = 32
+_CELL = "text-align:left;padding:1px 10px 1px 0"
 
 
 def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = None) -> str:
@@ -62,3 +66,28 @@ def _notes(model: Model, branch: Branch) -> Iterator[str]:
 def heading(model: Model) -> str:
     size = count_of(model.n_leaves, "leaf")
     return size if model.entry is None else f"{size}, alpha {figure(model.alpha)}"
+
+
+def notebook_html(whole: Model) -> str:
+    model, rows = whole.top(MOST_LEAVES), []
+    for branch in branches(model):
+        node, label = branch.node, branch.label
+        result = "…" if whole.is_split[node] else prediction_text(model, node)
+        bar = (
+            f'<div style="background:#D55E00;height:9px;width:{bar_share(model, node):.0%}"></div>'
+        )
+        cells = [
+            f'<span style="margin-left:{1.2 * branch.depth:g}em;opacity:.6">[{node}]</span> '
+            + escape(way_text(label) if label else "all rows"),
+            f"<b>{escape(result)}</b>" * branch.is_leaf,
+            f'<div style="background:#8884;width:60px">{bar}</div>',
+            escape(evidence_text(model, node, names_class=not branch.is_leaf)),
+        ]
+        rows.append(
+            "<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells) + "</tr>"
+        )
+    caption = f"<b>{escape(plain(model.outcome.name))}</b>: {heading(whole)}"
+    caption += f" (the top {model.n_leaves} are shown)" * (model.n_leaves < whole.n_leaves)
+    # These classes keep MathJax from reading dollars in users' text as mathematics.
+    table = f"<table>{''.join(rows)}</table>"
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{caption}</p>{table}</div>'

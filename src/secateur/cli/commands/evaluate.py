@@ -10,11 +10,11 @@ import secateur
 from secateur.assess.evaluation import Evaluation
 from secateur.cli.console import remark, say, say_json, working
 from secateur.cli.display import public_fields
-from secateur.cli.estimator_choice import plan_fit, splitter_for
 from secateur.cli.naming import find_label
+from secateur.cli.plan import plan_fit, splitter_for
 from secateur.cli.training_table import TrainingTable, read_fresh_table, read_training_table
 from secateur.io.writing import write_table
-from secateur.model.outcome import probability_name
+from secateur.tasks.base import probability_name
 
 
 def run(arguments: Namespace) -> None:

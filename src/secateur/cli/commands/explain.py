@@ -8,7 +8,7 @@ import pyarrow as pa
 from secateur.cli.console import say, say_json
 from secateur.cli.naming import find_label
 from secateur.cli.scoring import reading_by_schema, score_file
-from secateur.estimators.loading import load
+from secateur.estimators.trees import load
 
 
 def run(arguments: Namespace) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from secateur.cli.console import remark
 from secateur.cli.naming import find_label
 from secateur.cli.scoring import reading_by_schema
-from secateur.estimators.loading import load
+from secateur.estimators.trees import load
 from secateur.export.verifying import FileTrial
 from secateur.model.fitted import Model
-from secateur.support.atomic import replacing
+from secateur.support import replacing
 from secateur.views.phrases import count_of
 
 _BY_ENDING = {".py": "python", ".onnx": "onnx", ".dot": "dot", ".gv": "dot"}

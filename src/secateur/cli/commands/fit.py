@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 
 import secateur
-from secateur.cli.advice import advice
 from secateur.cli.console import remark, say, say_json, working
-from secateur.cli.display import as_json, picture_saver, say_path, say_tree
-from secateur.cli.estimator_choice import plan_fit
+from secateur.cli.display import advice, as_json, picture_saver, say_path, say_tree
 from secateur.cli.naming import find_label
 from secateur.cli.parquet_folder import FolderTable, folder_table
+from secateur.cli.plan import plan_fit
 from secateur.cli.training_table import TrainingTable, read_training_table
 from secateur.estimators.base import BaseTree
-from secateur.views.grid import grid_text
 from secateur.views.phrases import count_of
 from secateur.views.summaries import column_rows
+from secateur.views.tables import grid_text
 
 
 def run(arguments: Namespace) -> None:

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 import secateur
 from secateur.cli.scoring import score_file
-from secateur.estimators.loading import load
-from secateur.model.outcome import probability_name
+from secateur.estimators.trees import load
+from secateur.tasks.base import probability_name
 
 
 def run(arguments: Namespace) -> None:

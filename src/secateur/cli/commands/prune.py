@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from secateur.cli.console import say, say_json, working
 from secateur.cli.display import as_json, picture_saver, say_tree
-from secateur.estimators.loading import load
+from secateur.estimators.trees import load
 
 
 def run(arguments: Namespace) -> None:

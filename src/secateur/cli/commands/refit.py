@@ -5,7 +5,7 @@ from argparse import Namespace
 from secateur.cli.console import remark, say, say_json, working
 from secateur.cli.display import as_records, say_tree
 from secateur.cli.training_table import read_fresh_table
-from secateur.estimators.loading import load
+from secateur.estimators.trees import load
 from secateur.views.intervals import has_intervals
 
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from secateur.cli.console import say
-from secateur.estimators.loading import load
+from secateur.estimators.trees import load
 
 
 def run(arguments: Namespace) -> None:

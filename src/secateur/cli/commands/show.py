@@ -6,11 +6,11 @@ import numpy as np
 
 from secateur.cli.console import say, say_json
 from secateur.cli.display import as_json, as_records, picture_saver, say_path
-from secateur.estimators.loading import load
-from secateur.views.grid import grid_text
+from secateur.estimators.trees import load
 from secateur.views.phrases import plain
 from secateur.views.rules import node_columns
 from secateur.views.summaries import percent
+from secateur.views.tables import grid_text
 
 
 def run(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 import secateur
 from secateur.cli.console import remark, say, say_json, working
 from secateur.cli.display import picture_saver, public_fields
-from secateur.cli.estimator_choice import plan_fit
+from secateur.cli.plan import plan_fit
 from secateur.cli.training_table import read_training_table
 
 

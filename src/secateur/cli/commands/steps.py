@@ -12,8 +12,8 @@ import msgspec
 import secateur
 from secateur.cli.console import say, say_json, working
 from secateur.cli.display import picture_saver
-from secateur.estimators.path import PruningPath
-from secateur.estimators.steps import MOST_LEAVES_PRINTED
+from secateur.path.pruning_path import PruningPath
+from secateur.path.steps import MOST_LEAVES_PRINTED
 
 
 class WrittenNode(msgspec.Struct, forbid_unknown_fields=True):

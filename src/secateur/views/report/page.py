@@ -15,8 +15,6 @@ import numpy as np
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.views.grid import Section
-from secateur.views.path_table import thinned_entries
 from secateur.views.phrases import count_of, figure, plain, rule_text, way_text
 from secateur.views.summaries import (
     bar_share,
@@ -25,6 +23,7 @@ from secateur.views.summaries import (
     footnotes,
     prediction_text,
 )
+from secateur.views.tables import Section, thinned_entries
 from secateur.views.text import heading
 
 MOST_LEAVES = 1000

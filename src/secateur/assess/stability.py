@@ -1,0 +1,247 @@
+"""How much the tree would differ had the rows been drawn again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.base import clone
+
+from secateur.assess.resampling import Fit, check_repeatable, problem_of, run_many
+from secateur.engine.predict import Router
+from secateur.estimators.base import BaseTree
+from secateur.fit.dataset import Problem
+from secateur.fit.folds import Folds
+from secateur.model.arrays import Floats, Ints
+from secateur.model.conditions import branches
+from secateur.model.fitted import Model, procedure_digest
+from secateur.model.schema import Column
+from secateur.model.tree import BY_CUT
+from secateur.settings import check_count
+from secateur.support import require
+from secateur.views.phrases import exact_value, figure, plain
+from secateur.views.summaries import copies_text, percent
+from secateur.views.tables import HasSections, Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PRINTED = 20
+
+
+@dataclass(frozen=True)
+class CutRange:
+    """A cut of the tree on all rows, and the middle 90% of its counterparts in the resamples.
+
+    The cuts on each column are paired off with a resample's, one to one, by nearness in value.
+    """
+
+    node: int
+    column: str
+    cut: float
+    found: float  # the share of resamples that have a counterpart
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(HasSections):
+    """What `stability` found. Print it, plot it, or pass it to `report`."""
+
+    n_leaves: Ints  # by resample
+    fitted_n_leaves: int  # of the tree on all rows
+    used: dict[str, float]  # by column, the share of resamples that split on it
+    root: dict[str, float]  # and that split on it first
+    cuts: list[CutRange]
+    # By resample, Lin's concordance of its probabilities or numbers with those of the tree on all
+    # rows. 1 is perfect.
+    agreements: Floats
+    _columns: dict[str, Column]
+    _n_copies: int
+    _subject: str
+
+    @property
+    def agreement(self) -> float:
+        return float(self.agreements.mean())
+
+    def plot(self) -> Figure:
+        """A figure of the sizes, and of how often each column is used."""
+        draw = require("secateur.views.plots.charts", "plot").draw_stability
+        drawn: Figure = draw(self.n_leaves, self.fitted_n_leaves, self._leading(), self.agreement)
+        return drawn
+
+    def _leading(self) -> list[tuple[str, float, float]]:
+        shares = [(plain(name), used, self.root[name]) for name, used in self.used.items() if used]
+        return sorted(shares, key=lambda row: (-row[1], -row[2]))[:_MOST_PRINTED]
+
+    def _sections(self) -> list[Section]:
+        levels = (0.05, 0.5, 0.95)
+        sizes = np.quantile(self.n_leaves, levels, method="inverted_cdf")
+        spread = [
+            ["", "5%", "median", "95%"],
+            ["leaves", *map(figure, sizes)],
+            ["agreement", *(figure(value, 3) for value in np.quantile(self.agreements, levels))],
+        ]
+        note = f"{len(self.n_leaves)} resamples. Leaves on all rows: {self.fitted_n_leaves}."
+        note = f"{note} {copies_text(self._n_copies)}".strip()
+        use = [[name, percent(used), percent(root)] for name, used, root in self._leading()]
+        cuts = [self._cut_row(cut) for cut in self.cuts]
+        sections = [
+            Section("Stability", note, spread),
+            Section("Columns across the resamples", "", [["column", "used", "is the root"], *use]),
+            Section(
+                "Cuts across the resamples", "", [["node", "cut", "found", "middle 90%"], *cuts]
+            ),
+        ]
+        return [section for section in sections if len(section.rows) > 1]
+
+    def _cut_row(self, cut: CutRange) -> list[str]:
+        column = self._columns[cut.column]
+
+        def shown(value: float) -> str:
+            return figure(value, 6) if column.kind == "number" else exact_value(column, value)
+
+        span = f"{shown(cut.low)} to {shown(cut.high)}" if cut.found else ""
+        return [f"[{cut.node}] {plain(cut.column)}", shown(cut.cut), percent(cut.found), span]
+
+
+def stability(
+    estimator: BaseTree,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    groups: Any = None,
+    counts: Any = None,
+    exposure: Any = None,
+    n_resamples: int = 200,
+) -> Stability:
+    """Run the whole procedure on bootstrap resamples of the rows, or of the groups.
+
+    The copies of a row share an inner fold: else each would vouch for the others, and the trees
+    would come out far too large.
+
+    >>> from secateur import TreeClassifier
+    >>> X = np.arange(200.0)[:, None]
+    >>> stability(TreeClassifier(), X, X[:, 0] > 99, n_resamples=20).root
+    {'x0': 1.0}
+    """
+    check_count("n_resamples", n_resamples)
+    by_row = {"groups": groups, "counts": counts, "exposure": exposure}
+    check_repeatable(estimator)
+    problem = problem_of(estimator, X, y, sample_weight, **by_row)
+    reference = clone(estimator)._fit(problem)._model
+    drawn = problem
+    if problem.units is None:  # a row and its copies are now one unit; -1 leaves a count as it was
+        rows = np.where(problem.counts > 1, -1, np.arange(len(problem.table)))
+        drawn = replace(problem, units=rows)
+    expected, weights = _predictions(reference, problem), problem.weights * problem.counts
+    own_cuts = _cuts_of(reference.top(_MOST_PRINTED + 1))
+
+    def run_resample(fit: Fit, number: int) -> tuple[int, Ints, float, list[float]]:
+        model = fit(*_resample(problem, number))
+        columns = model.tree.splits["column"][model.tree.nodes["split"][model.is_split]]
+        found = _cuts_of(model.top(2 * len(own_cuts) + reference.top(_MOST_PRINTED).n_leaves))
+        agreement = _agreement(expected, _predictions(model, problem), weights)
+        return model.n_leaves, columns, agreement, _counterparts(own_cuts, found)
+
+    sizes, columns, agreements, cuts = zip(
+        *run_many(drawn, run_resample, range(n_resamples)), strict=True
+    )
+    names = problem.schema.names
+
+    def shares(lists: list[Ints]) -> dict[str, float]:
+        times = np.bincount(np.concatenate(lists), minlength=len(names))
+        return dict(zip(names, (times / n_resamples).tolist(), strict=True))
+
+    return Stability(
+        np.array(sizes),
+        reference.n_leaves,
+        shares([np.unique(own) for own in columns]),
+        shares([own[:1] for own in columns]),
+        [
+            _range_of(node, names[column], cut, others)
+            for (node, column, cut), others in zip(own_cuts, np.array(cuts).T, strict=True)
+        ],
+        np.array(agreements),
+        {column.name: column for column in problem.schema.columns},
+        problem.n_copies,
+        procedure_digest(reference, problem.params),
+    )
+
+
+def _resample(problem: Problem, number: int) -> tuple[Ints, Folds | None]:
+    """Counts drawn with replacement. Folds are dealt first, and copies go where their row went."""
+    params, counts, units = problem.params, problem.counts, problem.units
+    seed = [params["random_state"], number + 1]
+    rng = np.random.default_rng([*seed, 1])
+    folds = problem.folds(params["cv"], counts, seed) if params["alpha"] == "cv" else None
+    if folds and units is None and counts.max() > 1 and isinstance(params["cv"], Integral):
+        dealt = np.array([folds.counts(fold)[1] for fold in range(folds.n_folds)])
+        drawn = _draw(rng, dealt.ravel()).reshape(dealt.shape)
+        total = drawn.sum(axis=0)
+        return total, Folds(folds.n_folds, lambda fold: (total - drawn[fold], drawn[fold]), False)
+
+    total = (
+        _draw(rng, counts)
+        if units is None
+        else _draw(rng, np.bincount(units, counts) > 0)[units] * counts
+    )
+    if folds is None:
+        return total, None
+    parts = [[total * (side > 0) for side in folds.counts(fold)] for fold in range(folds.n_folds)]
+    usable = [(train, test) for train, test in parts if train.any()]
+    has_tests = any(test.any() for _, test in usable)
+    return total, Folds(len(usable) * has_tests, usable.__getitem__, folds.may_repeat)
+
+
+def _draw(rng: np.random.Generator, counts: Any) -> Ints:
+    return rng.multinomial(counts.sum(), counts / counts.sum())
+
+
+def _predictions(model: Model, problem: Problem) -> Floats:
+    """A row for each row: probabilities, or one number."""
+    return model.tree.value[Router(model.tree, model.is_split).leaves(problem.table)]
+
+
+def _agreement(one: Floats, other: Floats, weights: Floats) -> float:
+    """On probabilities and not on labels, which with rare events agree whatever the trees do."""
+    pair = np.array([one, other]) / (np.abs(one).max() or 1)
+    if not np.ptp(pair, axis=1).any():  # two bare roots
+        return 1.0
+    means = np.average(pair, axis=1, weights=weights)
+    apart = np.average((pair[0] - pair[1]) ** 2, axis=0, weights=weights).sum()
+    spread = np.average((pair - means[:, None]) ** 2, axis=1, weights=weights).sum()
+    return float(1 - apart / (spread + ((means[0] - means[1]) ** 2).sum()))
+
+
+def _cuts_of(model: Model) -> list[tuple[int, int, float]]:
+    """The node, column and value of each cut, in preorder."""
+    tree = model.tree
+    inner = (branch.node for branch in branches(model) if not branch.is_leaf)
+    splits = ((node, tree.splits[tree.nodes["split"][node]]) for node in inner)
+    return [(n, int(s["column"]), float(s["cut"])) for n, s in splits if s["test"] == BY_CUT]
+
+
+def _counterparts(
+    own: list[tuple[int, int, float]], others: list[tuple[int, int, float]]
+) -> list[float]:
+    """For each of the tree's own cuts, its partner among the others; NaN if it has none."""
+    found = np.full(len(own), np.nan)
+    for column in {column for _, column, _ in own}:
+        places = [place for place, (_, at, _) in enumerate(own) if at == column]
+        cuts = np.array([own[place][2] for place in places])
+        theirs = np.array([cut for _, at, cut in others if at == column])
+        # By the root of the distance, so that an exact match is never given up for two near ones.
+        mine, partners = linear_sum_assignment(np.sqrt(np.abs(cuts[:, None] / 2 - theirs / 2)))
+        found[np.take(places, mine)] = theirs[partners]
+    return list(found)
+
+
+def _range_of(node: int, column: str, cut: float, counterparts: Floats) -> CutRange:
+    found = counterparts[~np.isnan(counterparts)]
+    low, high = np.quantile(found, [0.05, 0.95], method="nearest") if len(found) else (np.nan,) * 2
+    return CutRange(node, column, cut, len(found) / len(counterparts), float(low), float(high))

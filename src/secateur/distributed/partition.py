@@ -1,0 +1,237 @@
+"""What a worker does with one binned partition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import dask
+import numpy as np
+
+from secateur.distributed.bins import Bins
+from secateur.distributed.histograms import GREATEST, LEAST, SQUARES, add_to_bins
+from secateur.engine.predict import Router
+from secateur.engine.target import Target
+from secateur.fit.curve import Staircases, hold_out, moments_of
+from secateur.fit.dispersion import products
+from secateur.model.arrays import Floats, Ints, sums_by
+from secateur.model.path import PathArrays
+from secateur.model.tree import Tree
+
+WHOLE = -1  # in place of a fold: the tree that trains on every row
+MOST_BUCKETS = 1024  # standard errors count these, which are as independent as the units in them
+_CELLS_PER_BLOCK = 400_000  # rows are decoded a few megabytes at a time
+
+_FAN_IN = 4
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What is summed for each bin and class: rows, perhaps weight, perhaps target and exposure."""
+
+    n_classes: int  # 0 for a number
+    is_weighted: bool
+    has_exposure: bool
+    centre: float  # taken off the target, so that a large offset costs no digits
+
+    @property
+    def n_parts(self) -> int:
+        return 1 + self.is_weighted + (self.n_classes == 0) + self.has_exposure
+
+    def unpack(self, sums: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The rows, the weight, the mass, and the mass times the centred target."""
+        parts = list(np.moveaxis(sums, -1, 0))
+        amount = parts.pop(0) if self.n_classes == 0 else np.zeros(sums.shape[:-1])
+        return parts[0], parts[self.is_weighted], parts[-1], amount
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    codes: Ints  # by row and column
+    y: Floats  # a class's position, a number, or a rate
+    weights: Floats | None
+    exposure: Floats | None
+    folds: Ints
+    buckets: Ints | None = None  # of whole units, if rows are not the units; each within one fold
+
+    def __sizeof__(self) -> int:  # for Dask, which spills to disk by it
+        return sum(part.nbytes for part in vars(self).values() if part is not None)
+
+    def blocks(self) -> Iterator[Partition]:
+        step = _CELLS_PER_BLOCK // self.codes.shape[1] + 1
+        for first in range(0, len(self.y), step):
+            own = (
+                None if part is None else part[first : first + step] for part in vars(self).values()
+            )
+            yield Partition(*own)  # type: ignore[arg-type]
+
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def parts(self, shape: Shape) -> tuple[Floats, Ints]:
+        """What each row adds to its bins, with its mass last; and its class."""
+        parts = [np.ones(len(self.y))] + ([] if self.weights is None else [self.weights])
+        parts += [] if self.exposure is None else [parts[-1] * self.exposure]
+        if shape.n_classes:
+            return np.column_stack(parts), self.y.astype(np.int32)
+        amounts = parts[-1] * (self.y - shape.centre)
+        return np.column_stack([amounts, *parts]), np.zeros(len(self.y), np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Some nodes of one fold's tree whose sums are wanted."""
+
+    fold: int
+    router: Router
+    slot_of_node: Ints  # -1 for the others
+
+
+def sum_bins(
+    part: Partition, bins: Bins, shape: Shape, requests: list[Request], n_slots: int
+) -> tuple[Floats, Floats]:
+    """Each wanted node's sums by bin, class and part; and the spread of its targets."""
+    n_classes = max(shape.n_classes, 1)
+    sums = np.zeros((n_slots, bins.firsts[-1] * n_classes * shape.n_parts))
+    spreads = np.tile([np.inf, -np.inf, 0.0], (n_slots, 1))
+    for block in part.blocks():
+        table, (parts, labels) = bins.decode(block.codes), block.parts(shape)
+        targets = block.y - shape.centre
+        for request in requests:
+            slots = request.slot_of_node[request.router.leaves(table)]
+            slots[block.folds == request.fold] = -1
+            add_to_bins(
+                block.codes, bins.firsts, labels, n_classes, parts, targets, slots, sums, spreads
+            )
+    return sums.reshape(n_slots, -1, n_classes, shape.n_parts), spreads
+
+
+def merge_bin_sums(
+    one: tuple[Floats, Floats], other: tuple[Floats, Floats]
+) -> tuple[Floats, Floats]:
+    spreads = np.empty_like(one[1])
+    for place, merge in ((LEAST, np.minimum), (GREATEST, np.maximum), (SQUARES, np.add)):
+        spreads[:, place] = merge(one[1][:, place], other[1][:, place])
+    return one[0] + other[0], spreads
+
+
+def sum_leaves(
+    part: Partition, bins: Bins, shape: Shape, requests: list[Request], n_slots: int
+) -> Floats:
+    """Each leaf's sums by class and part, and last that of its squared weights."""
+    n_classes = max(shape.n_classes, 1)
+    sums = np.zeros((n_slots * n_classes, shape.n_parts + 1))
+    for block, slots, rows in _training_rows(part, bins, requests):
+        parts, labels = block.parts(shape)
+        for place, values in enumerate([*parts.T, block.row_weights() ** 2]):
+            sums[:, place] += np.bincount(slots * n_classes + labels[rows], values[rows], len(sums))
+    return sums.reshape(n_slots, n_classes, -1)
+
+
+def sum_leaf_losses(
+    part: Partition, bins: Bins, requests: list[Request], target: Target, means: Floats
+) -> Floats:
+    """Each leaf's weighted loss about its own mean."""
+    losses, forecasts = np.zeros(len(means)), target.forecasts(means[:, None], 1)
+    for block, slots, rows in _training_rows(part, bins, requests):
+        own = target.for_scoring(block.y, block.exposure).held_out_losses(forecasts, 1, slots, rows)
+        losses += np.bincount(slots, own * block.row_weights()[rows], len(means))
+    return losses
+
+
+def sum_rate_products(part: Partition, bins: Bins, requests: list[Request], n_slots: int) -> Floats:
+    """For each leaf, what `dispersions` needs; and last, how many targets are not whole numbers."""
+    sums = np.zeros((n_slots, 9))
+    for block, slots, rows in _training_rows(part, bins, requests):
+        assert block.exposure is not None
+        weight, events = block.row_weights()[rows], (block.y * block.exposure)[rows]
+        parts = np.column_stack([events * weight, block.exposure[rows] * weight, weight])
+        is_fraction = ~np.isclose(events, events.round(), rtol=1e-12, atol=0)
+        by_row = np.column_stack([parts, products(parts), parts[:, 1] * weight, is_fraction])
+        sums += sums_by(slots, by_row, n_slots)
+    return sums
+
+
+def sum_moments(part: Partition, validation: Validation, anchor: int) -> Floats:
+    sums = np.zeros((len(validation.alphas) + 1, 3))
+    for _, staircases, weights in validation.staircases(part):
+        sums += moments_of(staircases, weights, len(validation.alphas), anchor)
+    return sums
+
+
+def sum_buckets(part: Partition, validation: Validation, n_buckets: int) -> Floats:
+    """By bucket, the weighted change in its loss at each entry, and last its weight."""
+    sums = np.zeros((n_buckets, len(validation.alphas) + 1))
+    for block, staircases, weights in validation.staircases(part):
+        assert block.buckets is not None
+        for own in staircases:
+            owners = own.rows.repeat(np.diff(own.starts))
+            np.add.at(sums, (block.buckets[owners], own.entries), own.changes * weights[owners])
+            np.add.at(sums[:, -1], block.buckets[own.rows], weights[own.rows])
+    return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """What a worker needs to test each fold's tree on its own rows."""
+
+    bins: Bins
+    fold_trees: dict[int, tuple[Tree, PathArrays]]
+    target: Target
+    alphas: Floats
+
+    def staircases(
+        self, part: Partition
+    ) -> Iterator[tuple[Partition, Iterator[Staircases], Floats]]:
+        """For each block and fold: the block, its tested rows' staircases, and its weights."""
+        for block in part.blocks():
+            table = self.bins.decode(block.codes)
+            scoring = self.target.for_scoring(block.y, block.exposure)
+            weights = block.row_weights() / self.target.weights.max()
+            for fold, grown in self.fold_trees.items():
+                rows = np.flatnonzero(block.folds == fold)
+                counts = np.ones(len(rows), np.int64)
+                held_out = hold_out(*grown, self.alphas, table, scoring, rows, counts)
+                yield block, held_out.staircases(scoring), weights
+
+
+def _training_rows(
+    part: Partition, bins: Bins, requests: list[Request]
+) -> Iterator[tuple[Partition, Ints, Ints]]:
+    """For each block and tree: the slots of the rows that the tree trains on, and those rows."""
+    for block in part.blocks():
+        table = bins.decode(block.codes)
+        for request in requests:
+            rows = np.flatnonzero(block.folds != request.fold)
+            yield block, request.slot_of_node[request.router.leaves(table)[rows]], rows
+
+
+def over_partitions(
+    function: Callable[..., Any],
+    merge: Callable[[Any, Any], Any],
+    parts: Sequence[Any],
+    *shared: Any,
+) -> Any:
+    """``function(part, *shared)`` for each part, merged on the workers.
+
+    The order of merging is fixed, so the same sums come out whichever worker is quick, or is lost.
+    """
+    sent = dask.delayed(_Opaque(shared), traverse=False)
+    results = [dask.delayed(_call)(function, part, sent) for part in parts]
+    while len(results) > 1:
+        groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
+        results = [dask.delayed(reduce)(merge, group) for group in groups]
+    return results[0].compute()
+
+
+class _Opaque:
+    """Keeps Dask from taking dataclasses and tuples apart in search of tasks."""
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
+
+
+def _call(function: Callable[..., Any], part: Any, shared: _Opaque) -> Any:
+    return function(part, *shared.arguments)

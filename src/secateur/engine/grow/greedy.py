@@ -1,0 +1,294 @@
+"""Growing one tree: calling the kernel in short stretches, on one thread or several."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.grow.nodes import grow_nodes
+from secateur.engine.presort.columns import Layout, SortedColumns
+from secateur.engine.presort.sorting import MOST_VALUES
+from secateur.engine.split.criteria import Criterion
+from secateur.engine.split.histograms import ValueSums
+from secateur.engine.split.state import (
+    ANY_COLUMN,
+    CANDIDATE,
+    GROWN,
+    MAX_SURROGATES,
+    PENDING,
+    RUN,
+    Coded,
+    Output,
+    Rules,
+    Training,
+    Workspace,
+)
+from secateur.engine.target import Sample, Target
+from secateur.engine.tree_sums import find_parents
+from secateur.engine.workers import Workers
+from secateur.model.arrays import Ints, Records, spans
+from secateur.model.tree import SPLIT
+
+_CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads level and the progress bar moving
+_NODES_PER_CALL = 16_384
+CHAIN_DEPTH = 100  # an even tree of a billion rows is 30 deep
+
+_MOST_SUMS = 1 << 22  # 32 MB a thread
+
+
+@dataclass(frozen=True)
+class GrowthSettings:
+    """As the estimators' parameters of the same names. A float size is a share of the rows."""
+
+    max_depth: int | None
+    min_samples_split: int | float
+    min_samples_leaf: int | float
+    min_impurity_decrease: float
+    uses_surrogates: bool
+    runner_ups: int
+    lookahead: tuple[int, float] | None  # the leaves that it may use, and the price of each
+    stops_chains: bool
+
+    def rules_for(self, sample: Sample, target: Target) -> Rules:
+        def in_rows(size: float) -> int:
+            rows = math.ceil(size * sample.size) if isinstance(size, float) else size
+            return min(int(rows), sample.size + 1)
+
+        min_leaf, min_gain = in_rows(self.min_samples_leaf), 0.0
+        if self.min_impurity_decrease:
+            with np.errstate(over="ignore"):
+                min_gain = float(np.ldexp(float(self.min_impurity_decrease), -target.exponent))
+            min_gain *= sample.total(target.scaled_weights) / target.gain_factor
+        return Rules(
+            min_leaf=min_leaf,
+            min_split=max(in_rows(self.min_samples_split), 2 * min_leaf),
+            max_depth=int(min(math.inf if self.max_depth is None else self.max_depth, sample.size)),
+            min_gain=float(min_gain),
+            uses_surrogates=self.uses_surrogates,
+            n_runner_ups=self.runner_ups,
+            chain_depth=CHAIN_DEPTH if self.stops_chains else sample.size,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """What the kernel made, in preorder."""
+
+    nodes: Records  # of GROWN
+    splits: Records
+    levels: Ints
+    parent: Ints
+    rows: Ints  # of the table; each node's are its stretch of these
+
+
+class Grower:
+    """One tree's rows and lists, and the pieces of it that have been grown so far."""
+
+    def __init__(
+        self,
+        columns: SortedColumns,
+        target: Target,
+        sample: Sample,
+        rules: Rules,
+        lists_on: Workers | None = None,
+    ) -> None:
+        self.columns, self.target, self.sample, self.rules = columns, target, sample, rules
+        rows = target.row_order(sample)
+        is_weighted = sample.counts is not None or not target.has_equal_weights
+        self.training = Training(
+            columns.table,
+            columns.facts,
+            columns.coded,
+            columns.lists_of(rows, lists_on),
+            rows,
+            np.empty(0, np.int64) if sample.counts is None else sample.counts,
+            sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
+            columns.units,
+        )
+        skips_blanks = rules.uses_surrogates and columns.facts["n_blanks"].any()
+        self._is_plain = not (skips_blanks or columns.facts["direction"].any())
+        self._idle: list[tuple[Criterion, Workspace, ValueSums | None]] = []
+        self.pieces: list[Output] = []
+
+    def root(self) -> Records:
+        stop, n_coded = len(self.training.rows), len(self.training.coded.columns)
+        return np.array([(0, stop, 0, -np.inf, np.inf, n_coded, ANY_COLUMN, 0, 0)], PENDING)
+
+    def grow_some(
+        self, pending: Records, cells: int = _CELLS_PER_CALL, max_depth: int | None = None
+    ) -> Records:
+        """Grow from the last pending node for about `cells`, and give those that still pend."""
+        n_rows = len(self.training.rows)
+        try:
+            criterion, work, sums = self._idle.pop()
+        except IndexError:
+            criterion = self.target.criterion(self.sample, self._is_plain)
+            has_counts = self.sample.counts is not None
+            n_units = int(self.columns.units.max(initial=-1)) + 1
+            work = new_workspace(self.columns.layout, self.rules, n_rows, has_counts, n_units)
+            sums = new_value_sums(criterion, self.columns.coded, self.rules)
+        rules = self.rules if max_depth is None else self.rules._replace(max_depth=max_depth)
+        n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(rules.max_depth + 1, 16))
+        output = new_output(self.columns.layout, rules, n_nodes)
+        stack = np.empty(len(pending) + n_nodes + 1, PENDING)
+        stack[: len(pending)] = pending
+        budget = cells // len(self.columns.facts) + 1
+        n_left = grow_nodes(
+            criterion,
+            self.training,
+            rules,
+            work,
+            sums,
+            stack,
+            len(pending),
+            output,
+            budget,
+            rules.uses_surrogates or None,
+        )
+        self._idle.append((criterion, work, sums))
+        self.pieces.append(written_part(output))
+        return stack[:n_left].copy()
+
+    def grown(self) -> Grown:
+        return join_pieces(self.pieces, self.training.rows)
+
+
+def grow_greedily(grower: Grower, workers: Workers, n_threads: int) -> tuple[list[Output], Ints]:
+    """What `join_pieces` needs, so that the grower's lists can be freed first.
+
+    With 0 threads it runs on the caller's own.
+    """
+
+    def grow_some(pending: Records, cells: int = _CELLS_PER_CALL) -> Records:
+        remaining = grower.grow_some(pending, cells)
+        workers.advance((_rows_in(pending) - _rows_in(remaining)) / len(grower.training.rows))
+        return remaining
+
+    pending = grower.root()
+    if n_threads:
+        _share_out(grow_some, pending, workers, n_threads)
+    else:
+        while len(pending):
+            pending = grow_some(pending)
+    return grower.pieces, grower.training.rows
+
+
+def _share_out(
+    grow_some: Callable[..., Records], root: Records, workers: Workers, n_threads: int
+) -> None:
+    """Hand half of a thread's pending nodes to any thread that has none."""
+    waiting = [root]
+    running: set[Any] = set()
+    while waiting or running:
+        while len(waiting) + len(running) < n_threads:
+            waiting.sort(key=len)
+            if not waiting or len(waiting[-1]) < 2:
+                break
+            stack = waiting.pop()
+            waiting += [stack[::2], stack[1::2]]
+        # With a thread still idle, come back as soon as one node is split.
+        is_short = len(waiting) + len(running) < n_threads
+        running |= {
+            workers.submit(grow_some, stack, 0 if is_short else _CELLS_PER_CALL)
+            for stack in waiting
+        }
+        done, running = wait(running, return_when=FIRST_COMPLETED)
+        waiting = [stack for future in done if len(stack := future.result())]
+
+
+def _rows_in(pending: Records) -> int:
+    return int((pending["stop"] - pending["start"]).sum()) if len(pending) else 0
+
+
+def join_pieces(pieces: list[Output], rows: Ints) -> Grown:
+    nodes, splits, levels = pieces[0][:3]
+    if len(pieces) > 1:
+        n_splits = n_levels = 0
+        for piece in pieces:
+            piece.nodes["split"] += n_splits * (piece.nodes["split"] >= 0)
+            piece.splits["levels_start"] += n_levels
+            piece.splits["levels_stop"] += n_levels
+            n_splits, n_levels = n_splits + len(piece.splits), n_levels + len(piece.levels)
+        nodes, splits, levels = (_concatenate([piece[i] for piece in pieces]) for i in range(3))
+        preorder = np.argsort(nodes["start"].astype(np.int64) << 32 | nodes["depth"], kind="stable")
+        nodes = nodes.take(preorder)
+        if (np.diff(preorder) < 0).any():
+            splits, levels = _in_node_order(nodes, splits, levels)
+    parent = np.empty(len(nodes), np.int32)
+    find_parents(nodes["depth"].copy(), parent, np.empty_like(parent))
+    return Grown(nodes, splits, levels, parent, rows)
+
+
+def _in_node_order(nodes: Records, splits: Records, levels: Ints) -> tuple[Records, Ints]:
+    """As one thread would have written them, so that a saved file never depends on timing."""
+    inner = np.flatnonzero(nodes["split"] >= 0)
+    before = nodes["n_runner_ups"][inner]
+    sizes = before + 1 + nodes["n_surrogates"][inner]
+    splits = splits.take(spans(nodes["split"][inner] - before, sizes))
+    nodes["split"][inner] = sizes.cumsum() - sizes + before
+    sizes = splits["levels_stop"] - splits["levels_start"]
+    levels = levels.take(spans(splits["levels_start"], sizes))
+    splits["levels_stop"] = sizes.cumsum()
+    splits["levels_start"] = splits["levels_stop"] - sizes
+    return splits, levels
+
+
+def _concatenate(parts: list[Any]) -> Any:
+    # As bytes, because NumPy copies records a field at a time.
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
+def new_workspace(
+    layout: Layout, rules: Rules, n_rows: int, has_counts: bool, n_units: int = 0
+) -> Workspace:
+    return Workspace(
+        counts=np.empty(n_rows if has_counts else 0, np.int64),
+        units=np.empty(n_rows if n_units else 0, np.int32),
+        own_sums=np.empty(n_rows if n_units else 0, RUN),
+        votes=np.empty(n_rows if rules.uses_surrogates else 0),
+        sides=np.empty(n_rows, np.int8),
+        destinations=np.empty(n_rows, np.uint32),
+        arranged=np.empty(n_rows, np.uint32),
+        spill=np.empty(n_rows, np.uint32),
+        unit_sums=np.empty(n_units, RUN),
+        value_ends=np.empty(MOST_VALUES, np.uint32),
+        run_starts=np.empty(layout.most_runs + 1, np.int64),
+        runs=np.empty(layout.most_runs, RUN),
+        run_order=np.empty(max(layout.most_runs, MOST_VALUES), np.uint32),
+        run_keys=np.empty(layout.most_runs),
+        level_sides=np.empty(layout.n_level_places, np.int8),
+        candidates=np.zeros(len(layout.facts), CANDIDATE),
+    )
+
+
+def new_value_sums(criterion: Criterion, coded: Coded, rules: Rules) -> ValueSums | None:
+    """Surrogates and runners-up read every column's list, so for them sums would save nothing."""
+    if not hasattr(criterion, "n_sums") or rules.uses_surrogates:
+        return None
+    width = criterion.n_sums()
+    n_values = 0 if rules.n_runner_ups else min(coded.first_values[-1], _MOST_SUMS // width)
+    sides = (np.zeros((min(n_values, MOST_VALUES) + 1, width)) for _ in range(2))
+    return ValueSums(np.empty((n_values, width)), *sides)
+
+
+def new_output(layout: Layout, rules: Rules, n_nodes: int, levels_per_node: int = 8) -> Output:
+    return Output(
+        nodes=np.empty(n_nodes, GROWN),
+        splits=np.empty(n_nodes + MAX_SURROGATES + rules.n_runner_ups, SPLIT),
+        levels=np.empty(2 * layout.n_level_places + levels_per_node * n_nodes, np.int32),
+        filled=np.zeros(3, np.int64),
+    )
+
+
+def written_part(output: Output) -> Output:
+    """A copy without the room to spare. It goes by bytes, as NumPy copies records by the field."""
+    nodes, splits, levels = (
+        part[:size].view(np.uint8).copy().view(part.dtype)
+        for part, size in zip(output[:3], output.filled.tolist(), strict=True)
+    )
+    return Output(nodes, splits, levels, output.filled)

@@ -1,0 +1,243 @@
+"""A better small tree than greedy growth gives, by trying other splits and growing each one out.
+
+The tree is settled from the top down. At each node of the best subtree so far, the shortlisted
+splits are each completed greedily, and the one that gives the whole tree the least cost within its
+leaf budget is kept. The greedy split is always on the list, so cost never rises. Leaves are not
+shared out in advance: each time, a knapsack gives them to whichever branches now earn them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from secateur.engine.grow.greedy import Grower, Grown
+from secateur.engine.grow.structure import assemble
+from secateur.engine.prune import first_least, least_risk_by_size
+from secateur.engine.split.state import ANY_COLUMN, SPLIT_TIE
+from secateur.engine.workers import Workers
+from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.path import TIE
+from secateur.model.tree import BY_BLANK, BY_SUBSET, LEFT, UNDECIDED
+
+MOST_LEAVES = 32
+_VISITS_PER_LEAF = 3  # bounds the work by a count, so that results repeat
+
+_QUANTILES = (0.25, 0.5, 0.75)
+_MOST_COLUMNS = 64  # of a wider table, those whose own best split gains most
+_SHORTLIST = 6  # columns
+_SPREAD = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+class Choice(NamedTuple):
+    column: int
+    n_low: int = 0  # 0 leaves the cut, or the set of levels, to the column's own search
+    blank_side: int = UNDECIDED
+
+
+GREEDY = Choice(ANY_COLUMN)
+
+
+@dataclass
+class _Node:
+    job: Records  # one PENDING record
+    least: Floats  # the least risk of its greedy completion with 1, 2, ... leaves
+    is_visited: bool = False
+    choice: Choice = GREEDY
+    children: tuple[_Node, ...] = ()
+
+
+def grow_looking_ahead(
+    new_grower: Callable[[], Grower], max_leaves: int, alpha: float, workers: Workers
+) -> Grown:
+    grower = new_grower()
+    trials, target = Trials(new_grower(), grower, max_leaves), grower.target
+    with np.errstate(over="ignore"):
+        price = np.ldexp(alpha, -target.exponent) * grower.sample.total(target.scaled_weights)
+    prices = min(price, np.finfo(float).max / MOST_LEAVES) * np.arange(max_leaves)
+    root = _Node(grower.root(), trials.least_risks(grower.root(), GREEDY))
+
+    def costs() -> Floats:
+        least = _least_risks(root, max_leaves)
+        return least + prices[: len(least)]
+
+    def best_subtree() -> list[tuple[_Node, int]]:
+        return list(_share_leaves(root, first_least(costs()) + 1, max_leaves))
+
+    n_visits = 0
+    while True:
+        # Once the visits are used up, the rest of the best subtree takes its greedy splits.
+        may_search = n_visits < _VISITS_PER_LEAF * max_leaves
+        waiting = [
+            node
+            for node, n_leaves in best_subtree()
+            if not node.is_visited and (n_leaves > 1 or (may_search and len(node.least) > 1))
+        ]
+        if not waiting:
+            break
+        node = min(waiting, key=lambda node: node.job["depth"][0])
+        best = costs().min()
+        for choice in trials.shortlist(node.job) if may_search else ():
+            kept, node.least = node.least, trials.least_risks(node.job, choice)
+            if (cost := costs().min()) < best - TIE * abs(best):
+                best, node.choice = cost, choice
+            else:
+                node.least = kept
+            workers.advance(0)
+        node.is_visited, n_visits = True, n_visits + 1
+        jobs = grower.grow_some(dictated(node.job, node.choice), cells=0)[::-1]
+        node.children = tuple(_Node(job, trials.least_risks(job, GREEDY)) for job in jobs[:, None])
+    workers.advance(1)
+    return _regrow(new_grower(), best_subtree())
+
+
+def _least_risks(node: _Node, most: int) -> Floats:
+    if not node.children:
+        return node.least
+    left, right = (_least_risks(child, most) for child in node.children)
+    least = np.full(len(left) + len(right), np.inf)
+    least[0] = node.least[0]
+    for place, risk in enumerate(left, 1):
+        stretch = least[place : place + len(right)]
+        np.minimum(stretch, risk + right, out=stretch)
+    return least[:most]
+
+
+def _share_leaves(node: _Node, n_leaves: int, most: int) -> Iterator[tuple[_Node, int]]:
+    """The settled nodes of the best subtree of this size, in preorder, each with its leaves."""
+    yield node, n_leaves
+    if n_leaves > 1 and node.children:
+        left, right = (_least_risks(child, most) for child in node.children)
+        sizes = np.arange(max(1, n_leaves - len(right)), min(len(left), n_leaves - 1) + 1)
+        on_left = int(sizes[first_least(left[sizes - 1] + right[n_leaves - sizes - 1])])
+        yield from _share_leaves(node.children[0], on_left, most)
+        yield from _share_leaves(node.children[1], n_leaves - on_left, most)
+
+
+def _regrow(grower: Grower, subtree: list[tuple[_Node, int]]) -> Grown:
+    """Grow just this subtree, so that it is the first entry of its own path."""
+    for node, n_leaves in subtree:
+        grower.grow_some(dictated(node.job, node.choice), 0, None if n_leaves > 1 else 0)
+    grown = grower.grown()
+    # The kernel noted each column's best gain, and not that of the cut which it was told to make.
+    losses, places = grown.nodes["loss"], grown.nodes["split"]
+    gains = losses - np.bincount(grown.parent[1:], losses[1:], len(losses))
+    grown.splits["gain"][places[places >= 0]] = np.maximum(gains[places >= 0], 0)
+    return grown
+
+
+def dictated(job: Records, choice: Choice) -> Records:
+    copy = job.copy()
+    copy["column"], copy["n_low"], copy["blank_side"] = choice
+    return copy
+
+
+class Trials:
+    def __init__(self, scratch: Grower, source: Grower, max_leaves: int) -> None:
+        self.scratch, self.source, self._max_leaves = scratch, source.training, max_leaves
+
+    def least_risks(self, job: Records, choice: Choice) -> Floats:
+        """The summed risk of the best subtree of each size, if the node makes this split."""
+        grower, depth = self.scratch, int(job["depth"][0])
+        self._grow(job, choice, self._max_leaves - 1 - depth)
+        grown = grower.grown()
+        tree, _ = assemble(
+            replace(grown, rows=grown.rows[: grown.nodes["stop"][0]]), grower.target, grower.sample
+        )
+        scale = tree.weight[0] / grower.target.weights.max()
+        return least_risk_by_size(tree, max(self._max_leaves - depth, 1)) * scale
+
+    def shortlist(self, job: Records) -> list[Choice]:
+        """For the most promising columns, the cut that is best with an even tree under it.
+
+        The best tree is often far from even, so cuts from across each such column are added.
+        """
+        columns = range(len(self.source.columns))
+        if len(columns) > _MOST_COLUMNS:
+            alone = [self.loss(job, Choice(column), 1) for column in columns]
+            columns = sorted(np.argsort(alone, kind="stable")[:_MOST_COLUMNS].tolist())  # type: ignore[assignment]
+        n_levels = max(2, (self._max_leaves - 1).bit_length() - int(job["depth"][0]))
+        searches = [_CutSearch(self, job, column, n_levels) for column in columns]
+        whole = self.scratch.pieces[0].nodes["loss"][0] or 1.0
+        searches.sort(key=lambda search: np.float32(search.loss / whole))  # rounding breaks no tie
+        leading = [search for search in searches[:_SHORTLIST] if search.loss < np.inf]
+        return [*dict.fromkeys(choice for search in leading for choice in search.refined())]
+
+    def loss(self, job: Records, choice: Choice, n_levels: int) -> float:
+        """The criterion's loss in the leaves; infinite if the column cannot split the node."""
+        self._grow(job, choice, n_levels)
+        nodes = [piece.nodes for piece in self.scratch.pieces]
+        if nodes[0]["split"][0] < 0:
+            return np.inf
+        return float(sum(own["loss"][own["split"] < 0].sum() for own in nodes))
+
+    def _grow(self, job: Records, choice: Choice, n_levels: int) -> None:
+        grower, pending = self.scratch, dictated(job, choice)
+        start, stop, depth = (int(job[field][0]) for field in ("start", "stop", "depth"))
+        is_listed = self.source.columns["coded_place"] >= job["n_summed"]
+        grower.training.lists[is_listed, : stop - start] = self.source.lists[is_listed, start:stop]
+        grower.training.rows[: stop - start] = self.source.rows[start:stop]
+        pending["start"], pending["stop"], pending["depth"] = 0, stop - start, 0
+        grower.pieces.clear()
+        while len(pending):
+            pending = grower.grow_some(
+                pending, max_depth=min(n_levels, grower.rules.max_depth - depth)
+            )
+
+
+class _CutSearch:
+    """One column's best cut, judged some levels deep: at a few places, then by bisection."""
+
+    def __init__(self, trials: Trials, job: Records, column: int, n_levels: int) -> None:
+        self._judge: Callable[[Choice], float] = lambda choice: trials.loss(job, choice, n_levels)
+        self._own = self._best = Choice(column)
+        self.loss = self._judge(self._own)
+        self._cuts: Ints = np.empty(0, np.intp)
+        first = trials.scratch.pieces[0]
+        if self.loss == np.inf or first.splits["test"][0] == BY_SUBSET:
+            return
+        source, split = trials.source, first.splits[0]
+        rows = source.rows[job["start"][0] : job["stop"][0]]
+        rows = rows[np.argsort(source.table[rows, column])]
+        values = source.table[rows, column]
+        n_present = int(np.count_nonzero(values == values))
+        self._blank_side = int(split["blank_side"])
+
+        sizes = (source.counts[rows] if len(source.counts) else np.ones(len(rows), int)).cumsum()
+        cuts = np.flatnonzero(values[1:n_present] > values[: n_present - 1]) + 1
+        on_left = sizes[cuts - 1] + (sizes[-1] - sizes[n_present - 1]) * (self._blank_side == LEFT)
+        self._cuts = cuts[np.minimum(on_left, sizes[-1] - on_left) >= trials.scratch.rules.min_leaf]
+        if len(self._cuts) < 2 - (split["test"] == BY_BLANK):
+            self._cuts = self._cuts[:0]
+            return
+        own = np.searchsorted(values[:n_present], split["below"], side="right")
+        self._place = min(int(np.searchsorted(self._cuts, own)), len(self._cuts) - 1)
+        self._tried = set() if split["test"] == BY_BLANK else {self._place}
+        wanted = np.multiply(_QUANTILES, sizes[n_present - 1])
+        for place in np.searchsorted(sizes[self._cuts - 1], wanted).tolist():
+            self._try(place)
+
+    def refined(self) -> list[Choice]:
+        step = (len(self._cuts) + 7) // 8
+        while step:
+            centre = self._place
+            self._try(centre - step)
+            self._try(centre + step)
+            step = (step + 1) // 2 if step > 1 else 0
+        spread = [self._cuts[int(share * len(self._cuts))] for share in _SPREAD if len(self._cuts)]
+        return [self._best, self._own, *map(self._choice, spread)]
+
+    def _choice(self, n_low: Any) -> Choice:
+        return Choice(self._own.column, int(n_low), self._blank_side)
+
+    def _try(self, place: int) -> None:
+        place = min(max(place, 0), len(self._cuts) - 1)
+        if place in self._tried:
+            return
+        self._tried.add(place)
+        choice = self._choice(self._cuts[place])
+        if (loss := self._judge(choice)) < self.loss * (1 - SPLIT_TIE):
+            self.loss, self._best, self._place = loss, choice, place

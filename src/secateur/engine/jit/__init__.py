@@ -1,0 +1,1 @@
+"""Compiling kernels. Only these modules import Numba."""

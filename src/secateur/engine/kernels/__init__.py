@@ -1,1 +1,0 @@
-"""The only Numba code. Kernels check no bounds and allocate nothing: arrays in, arrays out."""

@@ -1,0 +1,114 @@
+"""An encoded table with each column sorted, once, for all the trees that will grow on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secateur.engine.presort.row_lists import COLUMN, GOES_LEFT, GOES_RIGHT, NOT_CODED, take_rows
+from secateur.engine.presort.sorting import DIGIT_BITS, N_DIGITS, sort_block
+from secateur.engine.split.state import FEW_LEVELS, Coded
+from secateur.engine.workers import Workers
+from secateur.model.arrays import Bools, Floats, Ints, Records
+from secateur.model.schema import Schema
+from secateur.model.tree import BY_CUT, BY_ORDER, BY_SUBSET
+
+_TESTS = {"category": BY_SUBSET, "ordered": BY_ORDER}
+_BLOCK = 5  # columns copied at once, which share cache lines if the table is stored by rows
+_CELLS_IN_ONE_BLOCK = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What the kernels need to know of a schema."""
+
+    facts: Records  # of COLUMN
+    n_level_places: int  # the levels of all unordered columns, and a blank for each
+    most_runs: int
+
+    @classmethod
+    def of(cls, schema: Schema, directions: Ints, level_guard: bool) -> Layout:
+        facts, columns = np.zeros(len(schema.columns), COLUMN), schema.columns
+        places = np.array([len(c.levels) + 1 if c.kind == "category" else 0 for c in columns])
+        facts["test"] = [_TESTS.get(column.kind, BY_CUT) for column in columns]
+        facts["levels_start"] = places.cumsum() - places
+        facts["is_guarded"] = level_guard & (places > FEW_LEVELS + 1)
+        facts["direction"] = directions
+        return cls(facts, int(places.sum()), int(places.max()))
+
+
+@dataclass(frozen=True, eq=False)
+class SortedColumns:
+    table: Floats
+    layout: Layout
+    coded: Coded
+    lists: Ints  # a row list per column; those of coded columns are never written or read
+    units: Ints  # by row, for the level guard; empty if it needs none
+
+    @property
+    def facts(self) -> Records:
+        return self.layout.facts
+
+    def lists_of(self, rows: Ints, workers: Workers | None) -> Ints:
+        """New lists of these rows alone, each numbered by its place in `rows`."""
+        n_rows, listed = len(self.table), np.flatnonzero(self.facts["n_values"] == 0)
+        destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
+        destinations[rows] = np.arange(GOES_LEFT, GOES_LEFT + len(rows), dtype=np.uint32)
+        taken = np.empty((len(self.lists), len(rows) + 1), np.uint32)
+
+        def take_share(columns: Ints) -> None:
+            take_rows(self.lists, columns, destinations, taken, np.empty(n_rows + 1, np.uint32))
+
+        if workers and workers.n_threads > 1:
+            workers.map(take_share, np.array_split(listed, 2 * workers.n_threads))
+        else:
+            take_share(listed)
+        return taken
+
+
+def sort_columns(
+    table: Floats,
+    schema: Schema,
+    directions: Ints,
+    level_guard: bool,
+    units: Ints | None,
+    workers: Workers,
+) -> SortedColumns:
+    n_rows, n_columns = table.shape
+    layout = Layout.of(schema, directions, level_guard)
+    facts = layout.facts
+    lists, codes = (np.empty((n_columns, n_rows), dtype) for dtype in (np.uint32, np.uint8))
+    width = min(_BLOCK, max(n_columns // (2 * workers.n_threads), 1))
+    width = n_columns if table.size < _CELLS_IN_ONE_BLOCK else width
+    blocks = [slice(first, first + width) for first in range(0, n_columns, width)]
+
+    def sort_share(thread: int) -> None:
+        bits, keys = np.empty((width, n_rows), np.int64), np.empty((2, n_rows), np.int64)
+        tally = np.empty((N_DIGITS, 1 << DIGIT_BITS), np.uint32)
+        for block in blocks[thread :: workers.n_threads]:
+            sort_block(table[:, block], lists[block], codes[block], facts[block], bits, keys, tally)
+            workers.advance(0)
+
+    workers.map(sort_share, range(workers.n_threads))
+    refuse_infinity(schema, facts["has_infinity"])
+    if units is None or not facts["is_guarded"].any():
+        units = np.empty(0, np.int32)
+    return SortedColumns(table, layout, _gather_codes(facts, codes), lists, units.astype(np.int32))
+
+
+def _gather_codes(facts: Records, codes: Ints) -> Coded:
+    """Put each row's codes side by side, so that one read of memory fetches them all."""
+    n_values = facts["n_values"]
+    columns = np.argsort(n_values, kind="stable")[np.count_nonzero(n_values == 0) :]
+    facts["coded_place"] = NOT_CODED
+    facts["coded_place"][columns] = np.arange(len(columns))
+    return Coded(columns, codes[columns].T.copy(), np.append(0, n_values[columns].cumsum()))
+
+
+def refuse_infinity(schema: Schema, has_infinity: Bools) -> None:
+    if has_infinity.any():
+        raise ValueError(
+            f"Column {schema.names[has_infinity.argmax()]!r} holds infinity, and no cut lies "
+            "halfway to that. Replace it with a large number, or with a blank."
+        )

@@ -1,0 +1,209 @@
+"""The one pruner: the alpha at which each node collapses, in O(N log N) for any shape of tree.
+
+The least cost of a branch is piecewise linear in alpha. Each bend is a set of splits that go
+together, known by the risk they save and the leaves they add. Going up the tree, a node takes over
+its children's bends in a heap. Those at or above its own link strength would go after it, so they
+go with it: it absorbs them, strongest first, which raises its own strength.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from secateur.engine.jit.compiler import helper, kernel, wide
+from secateur.engine.tree_sums import add_children_to_parents, clear_below_leaves
+from secateur.model.arrays import Bools, Floats, Ints, Records
+from secateur.model.path import TIE, PathArrays
+from secateur.model.tree import Tree
+
+NONE = -1
+LINK = np.dtype(
+    [
+        ("saving", "f8"),
+        ("added_leaves", "i8"),
+        ("own_saving", "f8"),  # of the node's split alone
+        ("own_leaves", "i8"),
+        ("heap", "i4"),  # the top of the heap of bends in this node's branch
+        ("first", "i4"),  # its two children in that skew heap
+        ("second", "i4"),
+    ],
+    align=True,
+)
+ENTRY = np.dtype([("alpha", "f8"), ("lost_saving", "f8"), ("lost_leaves", "i8")])
+
+MAX_BUDGET_CELLS = 500_000_000
+
+
+@kernel
+def link_strengths(
+    parent: Ints, n_children: Ints, risk: Floats, links: Records, alpha: Floats, doubt: Floats
+) -> None:
+    """Fill each split node's `alpha`, and `doubt` with how far rounding may have moved it."""
+    for node in range(len(parent)):
+        link = links[node]
+        link["saving"], link["added_leaves"] = risk[node], n_children[node] - 1
+        link["heap"] = link["first"] = link["second"] = NONE
+        alpha[node] = doubt[node] = 0.0
+    for node in range(len(parent) - 1, -1, -1):
+        link = links[node]
+        if link["added_leaves"] > 0:
+            link["own_saving"], link["own_leaves"] = link["saving"], link["added_leaves"]
+            top = wide(link["heap"])
+            while top != NONE and alpha[top] >= link["saving"] / link["added_leaves"]:
+                link["saving"] += links[top]["saving"]
+                link["added_leaves"] += links[top]["added_leaves"]
+                top = _merge(links, alpha, links[top]["first"], links[top]["second"])
+            alpha[node] = link["saving"] / link["added_leaves"]
+            doubt[node] = TIE * abs(risk[node]) / link["added_leaves"]
+            link["first"], link["heap"] = top, node
+        if node:
+            above = links[parent[node]]
+            above["saving"] -= risk[node]
+            above["heap"] = _merge(links, alpha, above["heap"], link["heap"])
+    for node in range(1, len(parent)):
+        if links[node]["added_leaves"] > 0 and alpha[node] >= alpha[parent[node]]:
+            alpha[node], doubt[node] = alpha[parent[node]], doubt[parent[node]]
+
+
+@helper
+def _merge(links: Records, alpha: Floats, one: int, other: int) -> int:
+    """The top of two skew heaps made into one."""
+    if one == NONE or other == NONE:
+        return max(one, other)
+    if alpha[one] < alpha[other]:
+        one, other = other, one
+    top = one
+    while True:
+        link = links[one]
+        following, link["second"] = link["second"], link["first"]
+        if following == NONE:
+            link["first"] = other
+            return top
+        if alpha[following] < alpha[other]:
+            following, other = other, following
+        link["first"] = one = following
+
+
+@kernel
+def group_ties(
+    order: Ints, links: Records, alpha: Floats, doubt: Floats, entry: Ints, entries: Records
+) -> int:
+    """Give the split nodes, in `order` of rising alpha, their entries. Gives how many.
+
+    `entries` must start as zeros.
+    """
+    last, last_doubt, previous, saving, leaves = 0, 0.0, 0.0, 0.0, 0
+    for node in order:
+        if alpha[node] > max(previous, entries[last]["alpha"] + max(doubt[node], last_doubt)):
+            last += 1
+            entries[last]["alpha"], last_doubt = alpha[node], doubt[node]
+        entry[node], previous = last, alpha[node]
+        saving, leaves = saving + links[node]["own_saving"], leaves + links[node]["own_leaves"]
+        entries[last]["lost_saving"], entries[last]["lost_leaves"] = saving, leaves
+    return last + 1
+
+
+@kernel
+def fill_least_risks(left: Ints, risk: Floats, starts: Ints, least: Floats) -> None:
+    """`least[starts[node] + s]` becomes the least risk of the node's branch with s splits."""
+    for node in range(len(left) - 1, -1, -1):
+        own = least[starts[node] : starts[node + 1]]
+        own[0] = risk[node]
+        if len(own) == 1:
+            continue
+        for n_splits in range(1, len(own)):
+            own[n_splits] = np.inf
+        lefts = least[starts[left[node]] : starts[left[node] + 1]]
+        rights = least[starts[left[node] + 1] : starts[left[node] + 2]]
+        for on_left in range(min(len(lefts), len(own) - 1)):
+            rest = own[on_left + 1 :]
+            for on_right in range(min(len(rights), len(rest))):
+                rest[on_right] = min(rest[on_right], lefts[on_left] + rights[on_right])
+
+
+@kernel
+def trace_subtree(left: Ints, starts: Ints, least: Floats, n_splits: Ints, is_split: Bools) -> None:
+    """Share out `n_splits[0]` down the tree. At a tie the left child gets more."""
+    for node in range(len(left)):
+        if n_splits[node] == 0:
+            continue
+        is_split[node] = True
+        lefts = least[starts[left[node]] : starts[left[node] + 1]]
+        rights = least[starts[left[node] + 1] : starts[left[node] + 2]]
+        below, goal = n_splits[node] - 1, least[starts[node] + n_splits[node]]
+        on_left = min(below, len(lefts) - 1)
+        while lefts[on_left] + rights[below - on_left] > goal + TIE * abs(goal):
+            on_left -= 1
+        n_splits[left[node]], n_splits[left[node] + 1] = on_left, below - on_left
+
+
+def find_path(
+    parent: Ints, risk: Floats, exponent: int = 0, leaf_sizes: Ints | None = None
+) -> PathArrays:
+    """The path of a tree whose parents come before their children, and have two or more.
+
+    `leaf_sizes` lets a leaf count as several.
+    """
+    n_nodes = len(parent)
+    sizes = None if leaf_sizes is None else leaf_sizes[1:]
+    n_children = np.bincount(parent[1:], sizes, n_nodes).astype(np.int64, copy=False)
+    links, alpha, doubt = np.empty(n_nodes, LINK), np.empty(n_nodes), np.empty(n_nodes)
+    link_strengths(parent, n_children, risk, links, alpha, doubt)
+    (inner,) = n_children.nonzero()
+    entry, entries = np.zeros(n_nodes, np.int32), np.zeros(len(inner) + 1, ENTRY)
+    order = inner[alpha[inner].argsort()]
+    entries = entries[: group_ties(order, links, alpha, doubt, entry, entries)]
+
+    risks, lost = risk[n_children == 0].sum() + entries["lost_saving"], entries["lost_leaves"]
+    risks[-1] = risk[0]
+    return PathArrays(entries["alpha"].copy(), 1 + lost[-1] - lost, risks, entry, exponent)
+
+
+def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: float) -> Bools:
+    """The splits of the smallest subtree of least cost among those with at most `max_leaves`."""
+    entry = path.entry_at(alpha)
+    if path.n_leaves[entry] <= max_leaves:
+        return np.asarray(path.collapse_entry > entry)
+    if max_leaves in path.n_leaves:  # at this alpha cost falls with size, up to past the budget
+        return np.asarray(path.collapse_entry > np.argmax(path.n_leaves == max_leaves))
+
+    left, starts, least = _least_risks(tree, max_leaves)
+    costs = least[: starts[1]] + alpha * np.arange(starts[1])
+    n_splits, is_split = np.zeros(len(left), np.int64), np.zeros(len(left), bool)
+    n_splits[0] = first_least(costs)
+    trace_subtree(left, starts, least, n_splits, is_split)
+    return is_split
+
+
+def first_least(costs: Floats) -> int:
+    return int(np.argmax(costs <= costs.min() + TIE * abs(costs.min())))
+
+
+def least_risk_by_size(tree: Tree, max_leaves: int) -> Floats:
+    """The least risk of a subtree with 1, 2, and so on up to `max_leaves` leaves."""
+    _, starts, least = _least_risks(tree, max_leaves)
+    return least[: starts[1]]
+
+
+def _least_risks(tree: Tree, max_leaves: int) -> tuple[Ints, Ints, Floats]:
+    left = tree.nodes["left"].copy()
+    leaves_under = (left == 0).astype(np.float64)[:, None]
+    add_children_to_parents(tree.parent, leaves_under)
+    starts = np.zeros(len(left) + 1, np.int64)
+    np.cumsum(np.minimum(leaves_under[:, 0], max_leaves).astype(np.int64), out=starts[1:])
+    if starts[-1] > MAX_BUDGET_CELLS:
+        raise ValueError(
+            f"A budget of {max_leaves:,} leaves in so deep a tree needs too much memory. "
+            "Ask for fewer leaves, or for a size that is on the path."
+        )
+    least = np.empty(starts[-1])
+    fill_least_risks(left, tree.risk, starts, least)
+    return left, starts, least
+
+
+def without_branches(tree: Tree, is_split: Bools, nodes: Ints) -> Bools:
+    """The splits that are left when these nodes become leaves."""
+    kept = is_split.copy()
+    kept[nodes] = False
+    clear_below_leaves(tree.parent, kept)
+    return kept

@@ -1,1 +1,0 @@
-"""`fit` and `predict` for a Dask frame. Rows stay on the workers."""

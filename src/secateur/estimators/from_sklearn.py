@@ -1,0 +1,166 @@
+"""Copying a fitted scikit-learn tree."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.validation import check_is_fitted
+
+from secateur.data.learning import as_level
+from secateur.engine.grow.structure import number_along_path
+from secateur.estimators.trees import TreeClassifier, TreeRegressor
+from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.fitted import Model
+from secateur.model.schema import Column, Schema
+from secateur.model.spellings import is_null
+from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, NODE, RIGHT, SPLIT, Tree
+from secateur.tasks.base import Outcome
+
+_SAME_CRITERIA = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+_SHARED_PARAMS = ("max_depth", "min_samples_split", "min_samples_leaf", "min_impurity_decrease")
+
+
+def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
+    """A fitted scikit-learn tree as a Secateur one, which predicts the same and can be pruned.
+
+    scikit-learn rounds values to float32 before it compares them. Each cut is moved to the last
+    float64 that rounds to its low side, so the copy agrees on every input.
+
+    >>> original = DecisionTreeRegressor().fit([[1], [2], [3], [4]], [10, 11, 30, 31])
+    >>> from_sklearn(original).path_.alphas.tolist()
+    [0.0, 0.125, 100.0]
+    """
+    if not isinstance(original, DecisionTreeClassifier | DecisionTreeRegressor):
+        raise ValueError(
+            "from_sklearn needs a DecisionTreeClassifier or DecisionTreeRegressor, not a "
+            f"{type(original).__name__}. Of a forest or a pipeline, pass the tree inside."
+        )
+    check_is_fitted(original)
+    if original.n_outputs_ != 1:
+        raise ValueError("from_sklearn needs a tree with one output. Fit a tree for each.")
+    source = original.tree_
+    order, parent = _preorder(source.children_left, source.children_right)
+    weight, value = source.weighted_n_node_samples[order], source.value[order, 0]
+    risk = np.maximum(source.impurity[order], 0) * weight / weight[0]
+
+    criterion = _SAME_CRITERIA.get(original.criterion, original.criterion)
+    params = {name: getattr(original, name) for name in _SHARED_PARAMS}
+    params |= {"criterion": criterion, "alpha": None}
+    estimator: TreeClassifier | TreeRegressor
+    if isinstance(original, DecisionTreeClassifier):
+        estimator, totals = TreeClassifier(**params), value * weight[:, None]
+        outcome = Outcome("classification", "y", "class", "impurity", original.classes_.copy())
+    else:
+        estimator, totals = TreeRegressor(shrink=0, **params), np.empty((len(order), 0))
+        if criterion == "squared_error":
+            totals = np.sqrt(risk * weight[0] / weight)[:, None]
+        statistic = "median" if criterion == "absolute_error" else "mean"
+        outcome = Outcome("regression", "y", statistic, "impurity")
+        if criterion == "poisson":
+            totals = np.column_stack([value[:, 0] * weight, weight])
+            outcome = Outcome("rate", "y", "rate", "impurity")
+
+    schema = _schema(original)
+    nodes, splits = _nodes_and_splits(source, order, parent, risk)
+    levels = _copy_level_splits(source, order, nodes, splits, schema)
+    count = source.n_node_samples[order].astype(np.int64)
+    tree, path = number_along_path(
+        Tree(
+            nodes, splits, levels, parent, count, weight, count.astype(float), value, totals, risk
+        ),
+        exponent=0,
+    )
+    blanks = np.zeros(len(schema.columns), np.int64)
+    if categorical := [place for place, column in enumerate(schema.columns) if column.has_levels]:
+        estimator.set_params(categorical_features=categorical)
+    return estimator._adopt(
+        Model(schema, outcome, tree, path, blanks, tree.is_split, 0.0, origin="copied")
+    )
+
+
+def _schema(original: Any) -> Schema:
+    given = getattr(original, "feature_names_in_", None)
+    names = [f"x{place}" for place in range(original.n_features_in_)] if given is None else given
+    columns = [Column(str(name)) for name in names]
+    if (is_categorical := getattr(original, "is_categorical_", None)) is not None:  # from 1.10
+        categories = original._categorical_encoder.categories_
+        for place, own in zip(np.flatnonzero(is_categorical), categories, strict=True):
+            if None in own.tolist():
+                raise ValueError(
+                    f"Column {names[place]!r} has None as a category, which Secateur reads as a "
+                    "blank. Make it NaN or give it a name, and fit the tree again."
+                )
+            levels = tuple(as_level(value) for value in own.tolist() if not is_null(value))
+            columns[place] = Column(str(names[place]), "category", levels)
+    return Schema(tuple(columns), is_named=given is not None)
+
+
+def _copy_level_splits(
+    source: Any, order: Ints, nodes: Records, splits: Records, schema: Schema
+) -> Ints:
+    """Rewrite the splits on categories, and give their levels. New ones go there as blanks do."""
+    inner, entries, n_entries = np.flatnonzero(source.children_left[order] >= 0), [], 0
+    state = source.__getstate__()
+    for node, split in zip(inner, splits, strict=True):
+        n_levels, split["levels_start"] = len(schema.columns[split["column"]].levels), n_entries
+        if n_levels:
+            sides = _sides_of_levels(source, state, order[node], n_levels)
+            entries.append(2 * np.arange(n_levels) + sides)
+            split["test"], nodes["heavier_side"][node] = BY_SUBSET, split["blank_side"]
+        split["levels_stop"] = n_entries = n_entries + n_levels
+    return np.concatenate([np.empty(0, int), *entries]).astype(np.int32)
+
+
+def _sides_of_levels(source: Any, state: dict[str, Any], node: int, n_levels: int) -> Ints:
+    """Asked of a stump that has only this split, so that how it is stored does not matter."""
+    kept = [node, *[np.argmax(source.children_left < 0)] * 2]
+    records = state["nodes"][kept]
+    records["left_child"][0], records["right_child"][0] = 1, 2
+    stump = type(source)(*source.__reduce__()[1])
+    stump.__setstate__(state | {"node_count": 3, "nodes": records, "values": state["values"][kept]})
+    rows = np.zeros((n_levels, source.n_features), np.float32)
+    rows[:, source.feature[node]] = np.arange(n_levels)
+    return stump.apply(rows) - 1
+
+
+def _preorder(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The source's nodes in preorder, which best-first growth does not give, and their parents."""
+    order: list[int] = []
+    parents = []
+    stack = [(0, -1)]
+    while stack:
+        node, parent = stack.pop()
+        if left[node] >= 0:
+            stack += [(right[node], len(order)), (left[node], len(order))]
+        order.append(node)
+        parents.append(parent)
+    return np.array(order), np.array(parents, np.int32)
+
+
+def _nodes_and_splits(
+    source: Any, order: Ints, parent: Ints, risk: Floats
+) -> tuple[Records, Records]:
+    inner = np.flatnonzero(source.children_left[order] >= 0)
+    nodes, splits = np.zeros(len(order), NODE), np.zeros(len(inner), SPLIT)
+    nodes["split"][inner] = np.arange(len(inner))
+    threshold = source.threshold[order[inner]]
+    is_cut = np.isfinite(threshold)
+    splits["column"] = source.feature[order[inner]]
+    splits["test"] = np.where(is_cut, BY_CUT, BY_BLANK)
+    splits["blank_side"] = np.where(source.missing_go_to_left[order[inner]], LEFT, RIGHT)
+    # The training values are unknown, so no picture may shorten the cut.
+    splits["cut"] = splits["below"] = splits["above"] = _float64_cuts(
+        np.where(is_cut, threshold, 0)
+    )
+    splits["gain"] = np.maximum(risk - np.bincount(parent[1:], risk[1:], len(risk)), 0)[inner]
+    return nodes, splits
+
+
+def _float64_cuts(thresholds: Floats) -> Floats:
+    """The greatest float64 x for which ``float32(x) <= threshold``."""
+    low = thresholds.astype(np.float32)
+    low = np.where(low > thresholds, np.nextafter(low, np.float32(-np.inf)), low)
+    middle = low.astype(np.float64) / 2 + np.nextafter(low, np.float32(np.inf)).astype(float) / 2
+    return np.where(middle.astype(np.float32) == low, middle, np.nextafter(middle, -np.inf))

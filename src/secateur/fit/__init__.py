@@ -1,0 +1,1 @@
+"""From the arguments of `fit` to a model: checks, folds, growth, validation and the size."""

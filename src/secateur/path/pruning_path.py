@@ -1,0 +1,136 @@
+"""The pruning path as users see it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import Model
+from secateur.model.path import RULES, PathArrays, choose_entry
+from secateur.path.steps import Steps
+from secateur.settings import check_choice, check_option
+from secateur.support import require
+from secateur.views.tables import as_frame, path_columns, path_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PruningPath:
+    """Every subtree that is best for some alpha, in arrays by rising alpha.
+
+    Entry k is the smallest optimal subtree for ``alphas[k] <= alpha < alphas[k + 1]``. Alphas and
+    risks are means per unit of weight. Example: ``print(tree.path_)``.
+    """
+
+    _arrays: PathArrays
+    _parent: Ints
+    _node_risks: Floats
+    _weight: float
+    _risk_name: str = "risk"
+    _names: Sequence[str] | None = None
+    _chosen: int | None = None
+
+    @classmethod
+    def of_model(cls, model: Model) -> PruningPath:
+        tree, name = model.tree, model.outcome.risk_name
+        return cls(
+            model.path,
+            tree.parent,
+            model.training_risk,
+            model.training_weight,
+            name,
+            None,
+            model.entry,
+        )
+
+    @property
+    def alphas(self) -> Floats:
+        """The price per leaf from which each entry is best."""
+        return self._in_user_units(self._arrays.alphas)
+
+    @property
+    def n_leaves(self) -> Ints:
+        return self._arrays.n_leaves.copy()
+
+    @property
+    def risks(self) -> Floats:
+        """The training loss of each entry."""
+        return self._in_user_units(self._arrays.risks)
+
+    @property
+    def cv_loss(self) -> Floats | None:
+        """The held-out loss of each entry, or None if there was no cross-validation."""
+        return self._in_user_units(self._arrays.curve.loss) if self._arrays.curve else None
+
+    @property
+    def cv_se(self) -> Floats | None:
+        """The standard error of `cv_loss`."""
+        return self._in_user_units(self._arrays.curve.se) if self._arrays.curve else None
+
+    def __len__(self) -> int:
+        return len(self._arrays.alphas)
+
+    def __repr__(self) -> str:
+        return self._text()
+
+    def _text(self, **layout: Any) -> str:
+        return path_text(self._arrays, self._weight, self._marks(), **layout)
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The path as a "pandas", "polars" or "pyarrow" frame, with the summed scale and cp too.
+
+        Example: ``tree.path_.to_frame().query("n_leaves <= 10")``.
+        """
+        return as_frame(path_columns(self._arrays, self._weight), backend)
+
+    def steps(self, scale: str = "mean") -> Steps:
+        """The arithmetic of each step from one entry to the next, on the "mean" or "sum" scale.
+
+        Example: ``print(path.steps())``, or ``path.steps()[0].links[0].g``.
+        """
+        check_choice("scale", scale, ("mean", "sum"))
+        factor = self._weight if scale == "sum" else 1.0
+        return Steps(self._arrays, self._parent, self._node_risks, factor, self._names)
+
+    def plot(self) -> Figure:
+        """A figure of training and cross-validated loss, against leaves and against alpha.
+
+        Example: ``tree.path_.plot().savefig("path.png")``.
+        """
+        pictures = require("secateur.views.plots.path", "plot")
+        figure: Figure = pictures.draw_path(self._arrays, self._risk_name, self._marks())
+        return figure
+
+    def plot_costs(self, max_leaves: int = 6) -> Figure:
+        """A figure of the cost line of each entry up to this size, with their lower envelope.
+
+        Example: ``path.plot_costs().savefig("costs.png")``.
+        """
+        check_option("max_leaves", max_leaves)
+        first = min(int((self.n_leaves > max_leaves).sum()), max(len(self) - 2, 0))
+        lines = self.n_leaves[first:], self.risks[first:]
+        pictures, alphas = require("secateur.views.plots.path", "plot"), self.alphas[first:]
+        figure: Figure = pictures.draw_costs(*lines, range(len(alphas)), alphas.tolist(), None)
+        return figure
+
+    def _choices(self) -> dict[str, int]:
+        curve = self._arrays.curve
+        return {rule: choose_entry(curve, rule) for rule in RULES} if curve else {}
+
+    def _marks(self) -> dict[int, str]:
+        rules: dict[int, list[str]] = {}
+        for rule, entry in self._choices().items():
+            rules.setdefault(entry, []).append(rule)
+        marks = {entry: ", ".join(names) for entry, names in rules.items()}
+        if self._chosen is not None:
+            by_rule = marks.get(self._chosen)
+            marks[self._chosen] = f"chosen ({by_rule})" if by_rule else "chosen"
+        return marks
+
+    def _in_user_units(self, losses: Floats) -> Floats:
+        converted: Floats = self._arrays.in_user_units(losses)
+        return converted

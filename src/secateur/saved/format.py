@@ -1,0 +1,289 @@
+"""The saved format: a model as JSON. docs/format.md describes each field."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from secateur.model.arrays import Records
+from secateur.model.fitted import BeforeRefit, FollowUp, Model, Origin
+from secateur.model.path import Curve, PathArrays
+from secateur.model.schema import Level, Schema
+from secateur.model.tree import NODE, SPLIT, Tree
+from secateur.saved.consistency import check_model, check_tree
+from secateur.saved.migrations import migrated
+from secateur.support import replacing
+from secateur.tasks.base import OperatingPoint, Outcome, Task
+
+VERSION = 2
+MAX_BYTES = 1 << 30
+
+Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
+Small = Annotated[int, msgspec.Meta(ge=-1, le=100)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+
+
+class Header(msgspec.Struct, frozen=True):
+    format: Literal["secateur"]
+    version: int
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class SavedOutcome(Strict, frozen=True):
+    task: Task
+    name: str
+    statistic: str
+    risk_name: str
+    classes: list[Level] | None
+    class_type: Annotated[str, msgspec.Meta(pattern=r"^(O|U|b1|[iu][1248]|f[248])\Z")]
+    costs: list[list[float]] | None
+    operating_point: OperatingPoint | None
+    has_exposure: bool
+
+
+class SavedNodes(Strict, frozen=True):
+    left: list[Index]
+    split: list[Index]
+    n_runner_ups: list[Index]
+    n_surrogates: list[Small]
+    heavier_side: list[Small]
+    count: list[Count]
+    weight: list[float]
+    effective_count: list[float]
+    value: list[float]
+    totals: list[float]
+    risk: list[float]
+    collapse_entry: list[Index]
+    dispersion: list[float] | None
+
+
+class SavedSplits(Strict, frozen=True):
+    cut: list[float]
+    column: list[Index]
+    test: list[Small]
+    low_side: list[Small]
+    blank_side: list[Small]
+    levels_start: list[Count]
+    levels_stop: list[Count]
+    below: list[float]
+    above: list[float]
+    gain: list[float]
+    agreement: list[float]
+
+
+class SavedCurve(Strict, frozen=True):
+    loss: list[float]
+    se: list[float]
+    paired_se: list[float]
+    first_allowed: Index
+
+
+class SavedPath(Strict, frozen=True):
+    exponent: Annotated[int, msgspec.Meta(ge=-100_000, le=100_000)]
+    alphas: list[float]
+    n_leaves: list[Count]
+    risks: list[float]
+    curve: SavedCurve | None
+
+
+class SavedFollowUp(Strict, frozen=True):
+    leaves: list[Index]
+    times: list[float]
+    events: list[float]
+    exits: list[float]
+
+
+class SavedBeforeRefit(Strict, frozen=True):
+    weight: list[float]
+    value: list[list[float]]
+    root_totals: list[float]
+    risk: list[float]
+
+
+class Saved(Header, frozen=True, forbid_unknown_fields=True):
+    written_by: str
+    estimator: str
+    params: dict[str, Any]
+    schema: Schema
+    blanks: list[Count]
+    outcome: SavedOutcome
+    alpha: float | None
+    kept_splits: list[Index]
+    cut_short: list[Index]
+    path: SavedPath
+    nodes: SavedNodes
+    splits: SavedSplits
+    levels: list[Index]
+    follow_up: SavedFollowUp | None
+    before_refit: SavedBeforeRefit | None
+    origin: Origin
+    n_copies: Count
+
+
+def write_model(
+    path: str | os.PathLike[str], model: Model, estimator: str, params: dict[str, Any], version: str
+) -> None:
+    tree, arrays, outcome = model.tree, model.path, model.outcome
+    classes, curve = outcome.classes, arrays.curve
+    follow_up, before = model.follow_up, model.before_refit
+    figures = (tree.count, tree.weight, tree.effective_count, tree.value, tree.totals, tree.risk)
+    figures += (arrays.collapse_entry, tree.dispersion)  # type: ignore[assignment]
+    saved = Saved(
+        format="secateur",
+        version=VERSION,
+        written_by=version,
+        estimator=estimator,
+        params=params,
+        schema=model.schema,
+        blanks=model.blanks.tolist(),
+        outcome=SavedOutcome(
+            outcome.task,
+            outcome.name,
+            outcome.statistic,
+            outcome.risk_name,
+            None if classes is None else classes.tolist(),
+            "O" if classes is None else _type_code(classes.dtype),
+            None if outcome.costs is None else outcome.costs.tolist(),
+            outcome.operating_point,
+            outcome.has_exposure,
+        ),
+        alpha=model.alpha if np.isfinite(model.alpha) else None,
+        kept_splits=np.flatnonzero(model.is_split).tolist(),
+        cut_short=list(model.cut_short),
+        path=SavedPath(
+            arrays.exponent,
+            arrays.alphas.tolist(),
+            arrays.n_leaves.tolist(),
+            arrays.risks.tolist(),
+            SavedCurve(*_lists(curve, SavedCurve)) if curve else None,
+        ),
+        nodes=SavedNodes(
+            *_fields(tree.nodes), *(None if x is None else x.ravel().tolist() for x in figures)
+        ),
+        splits=SavedSplits(*_fields(tree.splits)),
+        levels=tree.levels.tolist(),
+        follow_up=SavedFollowUp(*_lists(follow_up, SavedFollowUp)) if follow_up else None,
+        before_refit=SavedBeforeRefit(*_lists(before, SavedBeforeRefit)) if before else None,
+        origin=model.origin,
+        n_copies=model.n_copies,
+    )
+    content = msgspec.json.encode(saved)
+    if len(content) > MAX_BYTES:
+        raise ValueError(
+            f"The grown tree would take {len(content):,} bytes, and a model file may have "
+            f"{MAX_BYTES:,}. Fit it with a larger min_samples_leaf."
+        )
+    with replacing(path) as file:
+        file.write(content + b"\n")
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[Model, str, dict[str, Any]]:
+    """The model, its estimator's name and its parameters. The file is not trusted."""
+    if Path(path).stat().st_size > MAX_BYTES + 1:
+        raise ValueError(f"{path} is too large for a model: the limit is {MAX_BYTES:,} bytes.")
+    content = Path(path).read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=Header).version
+        if 1 <= version <= VERSION:
+            saved = msgspec.json.decode(migrated(content, version), type=Saved)
+            return _as_model(saved), saved.estimator, saved.params
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is not a whole Secateur model: {error}. Copy it again, or fit and save anew."
+        ) from None
+    raise ValueError(
+        f"{path} has format version {version}, and this Secateur reads up to {VERSION}. "
+        "Open it with a newer Secateur."
+    )
+
+
+def _as_model(saved: Saved) -> Model:
+    nodes, path, outcome = saved.nodes, saved.path, saved.outcome
+    records, splits = _records(nodes, NODE), _records(saved.splits, SPLIT)
+    levels = np.array(saved.levels, np.int32)
+    parent = check_tree(records, splits, levels, saved.schema)
+    value, totals = (
+        np.array(part).reshape(len(parent), -1) for part in (nodes.value, nodes.totals)
+    )
+    count, weight, risk = np.array(nodes.count), np.array(nodes.weight), np.array(nodes.risk)
+    effective_count = np.array(nodes.effective_count)
+    dispersion = None if nodes.dispersion is None else np.array(nodes.dispersion)
+    curve, follow_up, training = path.curve, saved.follow_up, saved.before_refit
+    model = Model(
+        saved.schema,
+        Outcome(
+            outcome.task,
+            outcome.name,
+            outcome.statistic,
+            outcome.risk_name,
+            None if outcome.classes is None else np.array(outcome.classes, outcome.class_type),
+            None if outcome.costs is None else np.array(outcome.costs),
+            outcome.operating_point,
+            outcome.has_exposure,
+        ),
+        Tree(
+            records,
+            splits,
+            levels,
+            parent,
+            count,
+            weight,
+            effective_count,
+            value,
+            totals,
+            risk,
+            dispersion,
+        ),
+        PathArrays(
+            np.array(path.alphas),
+            np.array(path.n_leaves),
+            np.array(path.risks),
+            np.array(nodes.collapse_entry, np.int32),
+            path.exponent,
+            Curve(*_arrays(curve)) if curve else None,
+        ),
+        np.array(saved.blanks),
+        np.isin(np.arange(len(parent)), saved.kept_splits),
+        np.nan if saved.alpha is None else saved.alpha,
+        FollowUp(*_arrays(follow_up)) if follow_up else None,
+        BeforeRefit(*_arrays(training)) if training else None,
+        tuple(saved.cut_short),
+        saved.origin,
+        saved.n_copies,
+    )
+    check_model(model, len(saved.kept_splits))
+    return model.with_splits(model.is_split) if saved.alpha is None else model
+
+
+def _type_code(dtype: np.dtype[Any]) -> str:
+    return dtype.kind if dtype.kind in "OU" else dtype.str[1:]
+
+
+def _fields(records: Records) -> list[Any]:
+    return [records[name].tolist() for name in records.dtype.names or ()]
+
+
+def _lists(source: object, struct: type[Strict]) -> list[Any]:
+    return [np.asarray(getattr(source, name)).tolist() for name in struct.__struct_fields__]
+
+
+def _arrays(struct: Strict) -> list[Any]:
+    return [np.array(x) if isinstance(x, list) else x for x in msgspec.structs.astuple(struct)]
+
+
+def _records(struct: Strict, dtype: np.dtype[Any]) -> Records:
+    fields = {name: getattr(struct, name) for name in dtype.names or ()}
+    lengths = {len(values) for values in fields.values()}
+    if len(lengths) > 1:
+        raise ValueError("its arrays differ in length")
+    records = np.zeros(lengths.pop(), dtype)
+    for name, values in fields.items():
+        records[name] = values
+    return records

@@ -1,1 +1,0 @@
-"""Small things that every layer may need and that know nothing of trees."""

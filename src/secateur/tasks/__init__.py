@@ -1,0 +1,1 @@
+"""All that differs between predicting classes, numbers, rates and survival."""

@@ -1,0 +1,197 @@
+"""The losses. Kernels inline their methods; NumPy calls the same ones on arrays."""
+
+from collections import namedtuple
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from secateur.engine.jit.compiler import inlined
+from secateur.model.arrays import Floats
+
+TINY = np.finfo(float).tiny  # inside a logarithm, it makes 0 log 0 come out as 0
+
+# Small nodes are the many, and their totals are mostly whole numbers.
+_LOGS = np.log2(np.maximum(np.arange(1024), 1))
+_BITS_PER_NAT = 1 / np.log(2)
+
+
+class MeanLoss(Protocol):
+    """A NamedTuple for a loss that the weighted mean minimises.
+
+    It may also have:
+
+    - ``curvature(mean)``, such that ``deviance(y, mean) <= curvature(mean) * (y - mean) ** 2`` for
+      every y. Most cuts are then ruled out without working out a deviance.
+    - ``check_target(y)``, which raises a ValueError for values outside its domain.
+    - ``degree``, if multiplying y and mean by c multiplies the deviance by ``c ** degree``. The
+      target is then brought near 1, so that nothing overflows.
+    """
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        """The loss of predicting `mean` for `y`: 0 when they are equal, and otherwise positive."""
+
+
+class ClassLoss(Protocol):
+    """A NamedTuple for an impurity, with the proper loss whose least value it is."""
+
+    def impurity(self, totals: Floats) -> float:
+        """The summed loss of a node with these class weights."""
+
+    def largest_step(self, mass: float, node_mass: float) -> float:
+        """The most that taking one row out of any part of a node can lower its impurity."""
+
+    def class_losses(self, probabilities: Floats, floor: float) -> Floats:
+        """For each row of probabilities, the loss if each class is the true one."""
+
+    def for_two_classes(self) -> tuple[MeanLoss, float]:
+        """The same loss as a deviance of a 0/1 target, and the factor between the two."""
+
+
+class SquaredError(NamedTuple):
+    degree: int = 2
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        return (y - mean) * (y - mean)
+
+    def curvature(self, mean: float) -> float:
+        return 1.0
+
+
+class Poisson(NamedTuple):
+    degree: int = 1
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        return deviance_at_ratio(y, mean, y / mean)
+
+    def curvature(self, mean: float) -> float:
+        return 1 / mean
+
+    def check_target(self, y: Floats) -> None:
+        if y.min() < 0:
+            raise ValueError(
+                f"criterion='poisson' needs a target of 0 or more, but y has {y.min():g}. "
+                "Use 'squared_error' for a target that can be negative."
+            )
+
+
+@inlined
+def deviance_at_ratio(y: Any, mean: Any, ratio: Any) -> Any:
+    """Both terms use the rounded ratio, so that its error cancels where y is near the mean."""
+    return y * np.log(np.maximum(ratio, TINY)) - mean * (ratio - 1)
+
+
+class Gamma(NamedTuple):
+    degree: int = 0
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        ratio = y / mean  # in both terms, so that its rounding cancels where y is near the mean
+        return (ratio - 1) - np.log(ratio)
+
+    def check_target(self, y: Floats) -> None:
+        if y.min() <= 0:
+            raise ValueError(
+                f"criterion='gamma' needs a target above 0, but y has {y.min():g}. "
+                "Leave those rows out, or use 'poisson', which allows 0."
+            )
+
+
+class Pinball(NamedTuple):
+    level: float
+
+    def deviance(self, y: Any, value: Any) -> Any:
+        return np.maximum(self.level * (y - value), (self.level - 1) * (y - value))
+
+
+class Gini(NamedTuple):
+    unused: int = 0  # Numba cannot call the methods of an empty tuple
+
+    def impurity(self, totals: Floats) -> float:
+        # As products of pairs, since 1 - sum(p²) loses its digits in a nearly pure node.
+        pairs = mass = 0.0
+        for total in totals:
+            pairs += total * mass
+            mass += total
+        return 2 * pairs / mass
+
+    def largest_step(self, mass: float, node_mass: float) -> float:
+        return 2 * mass
+
+    def class_losses(self, probabilities: Floats, floor: float) -> Floats:
+        squares: Floats = np.einsum("ij,ij->i", probabilities, probabilities)[:, None]
+        return 1 - 2 * probabilities + squares
+
+    def for_two_classes(self) -> tuple[MeanLoss, float]:
+        return SquaredError(), 2.0
+
+
+class Entropy(NamedTuple):
+    unused: int = 0  # Numba cannot call the methods of an empty tuple
+
+    def impurity(self, totals: Floats) -> float:
+        largest = rest = bits = 0.0
+        for total in totals:
+            largest, rest = max(total, largest), rest + min(total, largest)
+        log_mass = _log2(largest + rest)
+        # In a nearly pure node, the largest class's two logarithms would cancel to their rounding.
+        is_nearly_pure = 0 < rest < largest / 1024
+        for total in totals:
+            if is_nearly_pure and total == largest:
+                bits += total * np.log1p(rest / total) * _BITS_PER_NAT
+            else:
+                bits += total * (log_mass - _log2(total))
+        return bits
+
+    def largest_step(self, mass: float, node_mass: float) -> float:
+        return float(mass * (_log2(node_mass) - _log2(mass) + _BITS_PER_NAT))
+
+    def class_losses(self, probabilities: Floats, floor: float) -> Floats:
+        return -np.log2(np.where(probabilities > 0, probabilities, floor))
+
+    def for_two_classes(self) -> tuple[MeanLoss, float]:
+        return Binomial(), _BITS_PER_NAT
+
+
+class Binomial(NamedTuple):
+    unused: int = 0  # Numba cannot call the methods of an empty tuple
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        ones = deviance_at_ratio(y, mean, y / np.maximum(mean, TINY))
+        return ones + deviance_at_ratio(1 - y, 1 - mean, (1 - y) / np.maximum(1 - mean, TINY))
+
+    def curvature(self, mean: float) -> float:
+        return 1 / (mean * (1 - mean))
+
+
+@inlined
+def _log2(total: float) -> float:
+    whole = int(min(total, len(_LOGS) - 1))
+    return float(_LOGS[whole] if whole == total else np.log2(total))
+
+
+class Unscreened(NamedTuple):
+    """A loss that gives no bound on its curvature, so that every cut is worked out."""
+
+    inner: Any
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        return self.inner.deviance(y, mean)
+
+    def curvature(self, mean: float) -> float:
+        return np.inf
+
+
+def for_kernels(loss: Any) -> Any:
+    if len(loss) == 0:
+        loss = _with_a_field(loss.__class__)(0)
+    return loss if hasattr(loss, "curvature") else Unscreened(loss)
+
+
+@cache
+def _with_a_field(empty: type) -> type:
+    """The same methods on a tuple of one. Numba cannot call the methods of an empty tuple."""
+    padded = namedtuple(empty.__name__, "unused", module=empty.__module__)  # type: ignore[misc]
+    for name, member in vars(empty).items():
+        if not name.startswith("_"):
+            setattr(padded, name, member)
+    return padded

@@ -1,0 +1,156 @@
+"""Numeric targets: means, rates and quantiles."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from secateur.engine.split.criteria import Criterion
+from secateur.engine.split.criteria.even_squares import new_even_squares
+from secateur.engine.split.criteria.means import new_means
+from secateur.engine.split.criteria.quantiles import new_quantiles
+from secateur.engine.target import Membership, NodeFigures, Sample, Target
+from secateur.model.arrays import Floats, Ints
+from secateur.tasks.losses import MeanLoss, Pinball, SquaredError, for_kernels
+
+
+def mean_criterion(
+    loss: MeanLoss,
+    targets: Floats,
+    masses: Floats,
+    sample: Sample,
+    is_even: bool,
+    prior: tuple[float, float] = (0.0, 0.0),
+) -> Criterion:
+    """The quickest criterion that serves. `is_even`: all masses are 1, and growth is plain."""
+    is_quadratic, n_rows = isinstance(loss, SquaredError), len(sample.rows)
+    if is_quadratic and is_even and sample.counts is None:
+        return new_even_squares(targets, n_rows)
+    counted = sample.counted(masses)
+    return new_means(for_kernels(loss), is_quadratic, targets, counted, n_rows, prior)
+
+
+class NumericTarget(Target):
+    """Holds y divided by a power of two, which is exact and keeps every loss within range."""
+
+    def __init__(self, loss: Any, degree: int | None, y: Floats, weights: Floats) -> None:
+        super().__init__(weights)
+        self.loss = loss
+        self.shift = 0 if degree is None else int(np.frexp(np.abs(y[weights > 0]).max())[1])
+        self.exponent = self.shift * (degree or 0)
+        self.y = np.ldexp(np.where(weights > 0, y, 0.0), -self.shift)
+        self.mean = float((self.y * self.scaled_weights).sum() / self.scaled_weights.sum())
+
+    def for_scoring(self, y: Floats, exposure: Floats | None) -> NumericTarget:
+        other = copy.copy(self)
+        other.y = np.ldexp(y, -self.shift)
+        if exposure is not None:
+            other.exposure = exposure  # type: ignore[attr-defined]
+        return other
+
+    def describe(
+        self, sample: Sample, members: Membership, value: Floats, loss: Floats
+    ) -> NodeFigures:
+        values = np.ldexp(value, self.shift)[:, None]
+        return NodeFigures(values, self.totals(sample, members, loss), loss * self.gain_factor)
+
+    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
+        return np.empty((len(members.parent), 0))
+
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        predicted = forecasts.take(nodes)
+        with np.errstate(all="ignore"):
+            losses: Floats = self.gain_factor * self.loss.deviance(self.y.take(rows), predicted)
+        return losses
+
+    def forecasts(self, values: Floats, n_trained: int) -> Floats:
+        return np.ldexp(values[:, 0], -self.shift)
+
+
+class MeanTarget(NumericTarget):
+    def __init__(
+        self, loss: MeanLoss, y: Floats, weights: Floats, is_bounded: bool = False
+    ) -> None:
+        self.is_bounded = is_bounded
+        if hasattr(loss, "check_target"):
+            loss.check_target(y[weights > 0])
+        super().__init__(loss, getattr(loss, "degree", None), y, weights)
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        is_even = is_plain and self.has_equal_weights
+        return mean_criterion(self.loss, self.y, self.scaled_weights, sample, is_even)
+
+    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
+        """The standard deviation; and the mean, if a constraint can move the value off it."""
+        weight = members.weight / self.weights.max()
+        with np.errstate(invalid="ignore"):  # a leaf that no fresh row reached
+            if isinstance(self.loss, SquaredError) and not self.is_bounded:
+                return np.ldexp(np.sqrt(loss / weight), self.shift)[:, None]
+            masses, offsets = sample.counted(self.scaled_weights), self.y - self.mean
+            mean, square = (members.add_up(masses * offsets**k)[:, 0] / weight for k in (1, 2))
+        figures = np.column_stack([np.sqrt(np.maximum(square - mean * mean, 0)), self.mean + mean])
+        return np.ldexp(figures[:, : 1 + self.is_bounded], self.shift)
+
+    def ratio_parts(self) -> tuple[Floats, Floats]:
+        return self.y - self.mean, np.ones(len(self.y))
+
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        losses = super().held_out_losses(forecasts, n_trained, nodes, rows)
+        unsure = np.flatnonzero(~np.isfinite(losses))
+        if len(unsure):
+            # A leaf that saw only zeros calls any other value impossible. Score it as if it had
+            # predicted what half a row of the whole table would add to the mean.
+            y, floor = self.y.take(rows[unsure]), self.mean / (2 * n_trained)
+            is_right = y == forecasts.take(nodes[unsure])
+            with np.errstate(invalid="ignore"):  # with no events at all, every row is right
+                losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
+        return losses
+
+
+class RateTarget(MeanTarget):
+    """Events over exposure. The rate is a mean whose weights are multiplied by the exposure."""
+
+    def __init__(
+        self, loss: MeanLoss, events: Floats, exposure: Floats, weights: Floats, shrink: float
+    ) -> None:
+        rates = np.divide(events, exposure, out=np.zeros(len(events)), where=exposure > 0)
+        super().__init__(loss, rates, weights)
+        self.events, self.exposure = events, exposure
+        self.masses = self.scaled_weights * exposure
+        self.mean = float((self.y * self.masses).sum() / self.masses.sum())
+        self.prior_events = np.ldexp(shrink**-2, -self.shift) if shrink else 0.0
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        rate = sample.total(self.masses * self.y) / sample.total(self.masses)
+        # The prior is counted in rows of average weight, so a common factor leaves it the same.
+        events = self.prior_events * sample.total(self.scaled_weights) / sample.size
+        prior = (float(events / rate) if rate else 0.0, rate)
+        return mean_criterion(self.loss, self.y, self.masses, sample, False, prior)
+
+    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
+        weights = sample.counted(self.weights)
+        return np.hstack([members.add_up(weights * part) for part in (self.events, self.exposure)])
+
+    def ratio_parts(self) -> tuple[Floats, Floats]:
+        return self.events, self.exposure
+
+    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
+        return super().held_out_losses(forecasts, n_trained, nodes, rows) * self.exposure.take(rows)
+
+
+class QuantileTarget(NumericTarget):
+    def __init__(self, level: float, y: Floats, weights: Floats, factor: float = 1.0) -> None:
+        super().__init__(Pinball(float(level)), 1, y, weights)
+        self.gain_factor = factor
+        self._by_target = np.argsort(self.y).astype(np.uint32)
+
+    def row_order(self, sample: Sample) -> Ints:
+        takes_part = np.zeros(len(self.y), bool)
+        takes_part[sample.rows] = True
+        return self._by_target[takes_part[self._by_target]]
+
+    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
+        masses = sample.counted(self.scaled_weights)
+        return new_quantiles(self.loss, self.y, masses, len(sample.rows))
