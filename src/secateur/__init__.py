@@ -1,6 +1,5 @@
 """Small decision trees: grown by CART, pruned exactly, and sized by cross-validation."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,26 +25,25 @@ __all__ = [
     "stability",
 ]
 
-# Each name is imported when it is first used, so that `secateur --help` need not load Numba.
-_HOMES = {
-    "Node": "path.hand_built",
-    "SurvivalTree": "estimators.trees",
-    "TreeClassifier": "estimators.trees",
-    "TreeRegressor": "estimators.trees",
-    "choose_threshold": "assess.threshold",
-    "compare": "path.hand_built",
-    "evaluate": "assess.evaluation",
-    "from_sklearn": "estimators.from_sklearn",
-    "load": "estimators.trees",
-    "pruning_path": "path.hand_built",
-    "stability": "assess.stability",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'secateur' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"secateur.{_HOMES[name]}"), name)
+    """Each name is imported when it is first used, so that `secateur --help` loads no library."""
+    match name:
+        case "SurvivalTree" | "TreeClassifier" | "TreeRegressor" | "load":
+            import secateur.estimators.trees as home
+        case "from_sklearn":
+            import secateur.estimators.from_sklearn as home  # type: ignore[no-redef]
+        case "Node" | "compare" | "pruning_path":
+            import secateur.path.hand_built as home  # type: ignore[no-redef]
+        case "evaluate":
+            import secateur.assess.evaluation as home  # type: ignore[no-redef]
+        case "stability":
+            import secateur.assess.stability as home  # type: ignore[no-redef]
+        case "choose_threshold":
+            import secateur.assess.threshold as home  # type: ignore[no-redef]
+        case _:
+            raise AttributeError(f"module 'secateur' has no attribute {name!r}")
+    globals()[name] = getattr(home, name)
     return globals()[name]
 
 

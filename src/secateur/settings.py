@@ -1,24 +1,151 @@
-"""Checking an estimator's parameters, and resolving those that name columns or labels."""
+"""The options of a fit: their defaults, the values that they allow, and their form in a file.
+
+The command line reads this to build its help, so it imports no heavy library.
+"""
 
 from __future__ import annotations
 
-import datetime as dt
+import math
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
-from decimal import Decimal
-from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-import joblib
-import numpy as np
+from secateur.support import some_of
 
-from secateur.engine.grow.lookahead import MOST_LEAVES
-from secateur.model.arrays import Floats
-from secateur.model.path import RULES
-from secateur.model.schema import Level, Schema
-from secateur.model.spellings import is_null
-from secateur.support import some_of, suggestion
+Family: TypeAlias = Literal["classification", "regression", "survival"]  # one for each estimator
+TaskName: TypeAlias = Literal["classification", "regression", "rate", "survival"]
+
+# Each criterion, with the task that takes it up. A family's first is its default.
+CRITERIA: dict[str, TaskName] = {
+    "gini": "classification",
+    "entropy": "classification",
+    "squared_error": "regression",
+    "absolute_error": "regression",
+    "quantile": "regression",
+    "poisson": "rate",
+    "gamma": "regression",
+}
+ESTIMATOR_NAMES: dict[Family, str] = {
+    "classification": "TreeClassifier",
+    "regression": "TreeRegressor",
+    "survival": "SurvivalTree",
+}
+RULES = ("paired", "1se", "min")
+MOST_LOOKAHEAD_LEAVES = 32
+
+
+class Settings(NamedTuple):
+    """The estimators' parameters, which their docstrings describe."""
+
+    family: Family
+    criterion: Any = None
+    risk: str = "auto"
+    costs: Mapping[tuple[Any, Any], float] | None = None
+    priors: Mapping[Any, float] | None = None
+    quantile: float = 0.5
+    shrink: float = 1.0
+    alpha: float | str | None = "cv"
+    cv: Any = 10
+    rule: str = "paired"
+    max_leaves: int | None = None
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float | str = "auto"
+    min_impurity_decrease: float = 0.0
+    categorical_features: Any = "from_dtype"
+    level_guard: bool = True
+    missing: str = "learn"
+    missing_values: Any = None
+    runner_ups: int = 0
+    monotonic_cst: Any = None
+    search: str = "greedy"
+    max_bins: int = 255
+    random_state: Any = 0
+    n_jobs: int | None = -1
+
+    @classmethod
+    def of(cls, family: Family, **options: Any) -> Settings:
+        if unknown := options.keys() - set(option_names(family)):
+            raise ValueError(f"{some_of(sorted(unknown))} is no option for {family}.")
+        options.setdefault("criterion", next(iter(criteria_of(family)), None))
+        return cls(family, **options)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that its estimator has, by name."""
+        return {name: getattr(self, name) for name in option_names(self.family)}
+
+    @property
+    def task_name(self) -> TaskName:
+        return CRITERIA[self.criterion] if isinstance(self.criterion, str) else self.family
+
+    @property
+    def is_validated(self) -> bool:
+        return self.alpha == "cv"
+
+    @property
+    def prunes_on_error(self) -> bool:
+        return self.risk == "error" or (self.risk == "auto" and self.costs is not None)
+
+    def check(self) -> None:
+        for name, value in self.options.items():
+            if name != "criterion":
+                check_option(name, value)
+        is_own_loss = isinstance(self.criterion, tuple) and hasattr(self.criterion, "deviance")
+        if criteria_of(self.family) and not (is_own_loss and self.family == "regression"):
+            check_choice("criterion", self.criterion, criteria_of(self.family))
+        if self.search == "lookahead":
+            if not 1 <= (self.max_leaves or 0) <= MOST_LOOKAHEAD_LEAVES:
+                raise ValueError(
+                    f"search='lookahead' needs max_leaves, of at most {MOST_LOOKAHEAD_LEAVES}."
+                )
+            unsupported = "missing", "monotonic_cst", "min_impurity_decrease", "runner_ups"
+            self.require_defaults(unsupported, "search='lookahead'")
+
+    def check_exposure(self, exposure: Any) -> None:
+        if exposure is not None and self.task_name != "rate":
+            raise ValueError(
+                "exposure is for TreeRegressor(criterion='poisson'). Else use sample_weight."
+            )
+
+    def require_defaults(self, names: Iterable[str], feature: str) -> None:
+        for name in names:
+            value, default = getattr(self, name), getattr(DEFAULTS, name)
+            if value is not default and (default is None or value != default):
+                raise ValueError(
+                    f"{feature} does not support {name}={value!r}. Leave it {default!r}."
+                )
+
+    def to_json(self) -> dict[str, Any]:
+        """A splitter or a user's loss is kept as a description, since a file runs no code."""
+        return {name: _to_json(name, value) for name, value in self.options.items()}
+
+    @classmethod
+    def from_json(cls, family: Family, options: Mapping[str, Any]) -> Settings:
+        return cls.of(family, **{name: from_json(value) for name, value in options.items()})
+
+
+DEFAULTS = Settings("regression")
+# The options that only some of the estimators have.
+_ONLY_FOR: dict[str, tuple[Family, ...]] = {
+    "criterion": ("classification", "regression"),
+    "max_bins": ("classification", "regression"),
+    "risk": ("classification",),
+    "costs": ("classification",),
+    "priors": ("classification",),
+    "quantile": ("regression",),
+    "shrink": ("regression", "survival"),
+}
+
+
+def option_names(family: Family) -> list[str]:
+    return sorted(name for name in Settings._fields[1:] if family in _ONLY_FOR.get(name, [family]))
+
+
+def criteria_of(family: Family) -> list[str]:
+    tasks = ("regression", "rate") if family == "regression" else (family,)
+    return [criterion for criterion, task in CRITERIA.items() if task in tasks]
 
 
 def is_whole(value: Any, least: int) -> bool:
@@ -29,11 +156,15 @@ def is_amount(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and float(value) >= 0
 
 
+def is_boolean(value: Any) -> bool:
+    return type(value).__name__ == "bool"  # Python's or NumPy's
+
+
 def _is_share(value: Any) -> bool:
     return is_amount(value) and not isinstance(value, Integral) and 0 < value <= 1
 
 
-def _is_many(value: Any) -> bool:
+def is_many(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
@@ -49,7 +180,7 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'cv', None or a number of 0 or more",
     ),
     "cv": (
-        lambda v: is_whole(v, 2) or _is_many(v) or hasattr(v, "get_n_splits"),
+        lambda v: is_whole(v, 2) or is_many(v) or hasattr(v, "get_n_splits"),
         "2 or more folds, a scikit-learn splitter, or a list of (train, test) positions",
     ),
     "rule": _one_of(*RULES),
@@ -58,7 +189,7 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "max_bins": (lambda v: is_whole(v, 2) and v <= 65_000, "a whole number from 2 to 65,000"),
     "missing": _one_of("learn", "surrogate"),
     "missing_values": (
-        lambda v: v is None or _is_many(v),
+        lambda v: v is None or is_many(v),
         "None, a list such as [-999], or a dict such as {'Income': [-999]}",
     ),
     "max_leaves": (lambda v: v is None or is_whole(v, 1), "None or a whole number of 1 or more"),
@@ -75,14 +206,14 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "min_impurity_decrease": (is_amount, "a number of 0 or more"),
     "categorical_features": (
-        lambda v: v is None or _is_many(v) or (isinstance(v, str) and v == "from_dtype"),
+        lambda v: v is None or is_many(v) or (isinstance(v, str) and v == "from_dtype"),
         "'from_dtype', or a list of names or positions",
     ),
-    "level_guard": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
+    "level_guard": (lambda v: is_boolean(v), "True or False"),
     "runner_ups": (lambda v: is_whole(v, 0), "a whole number of 0 or more"),
     "quantile": _SHARE,
     "shrink": (
-        lambda v: is_amount(v) and (v == 0 or 1e-50 < v < np.inf),
+        lambda v: is_amount(v) and (v == 0 or 1e-50 < v < math.inf),
         "a finite number of 0 or more",
     ),
     "costs": (
@@ -94,11 +225,11 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
         "None or a dict such as {label: prior}",
     ),
     "monotonic_cst": (
-        lambda v: v is None or _is_many(v),
+        lambda v: v is None or is_many(v),
         "None, a dict by column name, or a list with -1, 0 or 1 for each column",
     ),
     "random_state": (
-        lambda v: v is None or is_whole(v, 0) or isinstance(v, np.random.RandomState),
+        lambda v: v is None or is_whole(v, 0) or type(v).__name__ == "RandomState",
         "None, a whole number of 0 or more, or a RandomState",
     ),
     "n_jobs": (
@@ -125,164 +256,32 @@ def _check(name: str, value: Any, is_allowed: Callable[[Any], bool], allowed: st
         raise ValueError(f"{name} must be {allowed}, not {value!r}.")
 
 
-def check_options(params: Mapping[str, Any]) -> None:
-    for name, value in params.items():
-        if name != "criterion":
-            check_option(name, value)
-    if params["search"] == "lookahead":
-        if not 1 <= (params["max_leaves"] or 0) <= MOST_LEAVES:
-            raise ValueError(f"search='lookahead' needs max_leaves, of at most {MOST_LEAVES}.")
-        plain = {
-            "missing": "learn",
-            "monotonic_cst": None,
-            "min_impurity_decrease": 0,
-            "runner_ups": 0,
-        }
-        require_values(params, plain, "search='lookahead'")
-
-
-def require_values(params: Mapping[str, Any], supported: Mapping[str, Any], feature: str) -> None:
-    for name, value in supported.items():
-        if params[name] is not value and (value is None or params[name] != value):
-            raise ValueError(
-                f"{feature} does not support {name}={params[name]!r}. Leave it {value!r}."
-            )
-
-
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not (isinstance(value, str) and value in choices):
         raise ValueError(f"{name} must be one of {some_of(choices)}, not {value!r}.")
 
 
-def thread_count(n_jobs: int | None) -> int:
-    if n_jobs is None:
-        return 1
-    return int(n_jobs) if n_jobs > 0 else max(_cores() + 1 + int(n_jobs), 1)
-
-
-@cache
-def _cores() -> int:
-    return int(joblib.cpu_count())
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state)
-
-
-def categorical_places(option: Any, names: list[str]) -> set[int]:
-    if option is None or isinstance(option, str):
-        return set()
-    listed = list(option)
-    if len(listed) == len(names) and all(isinstance(item, bool | np.bool_) for item in listed):
-        return set(np.flatnonzero(listed).tolist())
-    return {_place_of(item, names, "categorical_features") for item in listed}
-
-
-def missing_codes(option: Any, names: list[str]) -> dict[int, tuple[Level, ...]]:
-    """By position, the codes of each column that has any."""
-    if not hasattr(option, "items"):
-        by_place = dict.fromkeys(range(len(names)), _codes(option))
-    else:
-        by_place = {_place_of(k, names, "missing_values"): _codes(v) for k, v in option.items()}
-    return {place: codes for place, codes in by_place.items() if codes}
-
-
-def _codes(given: Any) -> tuple[Level, ...]:
-    codes: list[Level] = []
-    for code in given if _is_many(given) else [given]:
-        if is_null(code):
-            continue
-        if isinstance(code, Integral):
-            codes.append(int(code))
-        elif isinstance(code, Real) and np.isfinite(float(code)):
-            codes.append(float(code))
-        elif isinstance(code, str | Real | Decimal | dt.date | np.datetime64):
-            codes.append(str(code))
-        else:
-            raise ValueError(f"missing_values must hold numbers, text or dates, not {code!r}.")
-    return tuple(codes)
-
-
-def with_directions(option: Any, schema: Schema) -> Schema:
-    """The schema with each column's monotonic constraint."""
-    names, columns = schema.names, list(schema.columns)
-    if option is None:
-        return schema
-    if not hasattr(option, "items"):
-        option = dict(enumerate(option))
-        if len(option) != len(names):
-            raise ValueError(
-                f"monotonic_cst has {len(option)} values, but X has {len(names)} columns."
-            )
-    for key, direction in option.items():
-        place = _place_of(key, names, "monotonic_cst")
-        if direction not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst must hold -1, 0 or 1, not {direction!r}.")
-        if direction and schema.columns[place].kind == "category":
-            raise ValueError(
-                f"monotonic_cst constrains {names[place]!r}, whose levels have no order. "
-                "Make it an ordered category or a number."
-            )
-        columns[place] = replace(columns[place], direction=int(direction))  # type: ignore[arg-type]
-    return replace(schema, columns=tuple(columns))
-
-
-def _place_of(column: Any, names: list[str], option: str) -> int:
-    if is_whole(column, 0) and column < len(names):
-        return int(column)
-    if column not in names:
-        raise ValueError(
-            f"{option} names the unknown column {column!r}. {suggestion(column, names)}"
-        )
-    return names.index(column)
-
-
-def cost_matrix(costs: Mapping[Any, Any] | None, classes: list[Any]) -> Floats | None:
-    if costs is None:
+def _to_json(name: str, value: Any) -> Any:
+    if getattr(value, "ndim", None) == 0 and (isinstance(value, Real) or is_boolean(value)):
+        value = value.item()  # of NumPy's
+    if value is None or isinstance(value, str | int):
+        return str(value) if isinstance(value, str) else value
+    if name == "random_state":
         return None
-    matrix = 1 - np.eye(len(classes))
-    for pair, cost in costs.items():
-        if not (isinstance(pair, tuple) and len(pair) == 2):
-            raise ValueError(f"Each key of costs must be a pair (true, predicted), not {pair!r}.")
-        true, predicted = (class_place(label, classes, "costs") for label in pair)
-        if not (is_amount(cost) and cost < 1e30):
-            raise ValueError(f"costs[{pair!r}] must be a finite number of 0 or more, not {cost!r}.")
-        if true == predicted and cost:
-            raise ValueError(
-                f"costs[{pair!r}] is the cost of being right, which must be 0. Subtract it from "
-                "every cost of that true class: no decision changes."
-            )
-        matrix[true, predicted] = cost
-    if len(classes) == 1:
-        return None
-    if not matrix.any(axis=1).all():
-        label = classes[matrix.any(axis=1).argmin()]
-        raise ValueError(f"costs makes every mistake on {label!r} free. Give one of them a cost.")
-    return matrix
+    if name == "cv" and not hasattr(value, "split"):
+        return "<given folds>"
+    if name in ("cv", "criterion"):  # not its repr, which can hold a fold for every row
+        return f"<{type(value).__name__}>"
+    if hasattr(value, "items"):  # as pairs, since its keys need not be text
+        return {"pairs": [_to_json(name, pair) for pair in value.items()]}
+    if is_many(value):
+        return [_to_json(name, item) for item in value]
+    if name == "missing_values" and not (isinstance(value, Real) and math.isfinite(value)):
+        return None if str(value) in ("nan", "NaT", "<NA>") else str(value)
+    return min(float(value), sys.float_info.max)
 
 
-def prior_vector(priors: Mapping[Any, Any] | None, classes: list[Any]) -> Floats | None:
-    if priors is None:
-        return None
-    vector = np.zeros(len(classes))
-    for label, prior in priors.items():
-        if not (is_amount(prior) and prior > 0):
-            raise ValueError(f"priors[{label!r}] must be a number above 0, not {prior!r}.")
-        vector[class_place(label, classes, "priors")] = prior
-    if not vector.all():
-        raise ValueError(
-            f"priors has no value for {classes[vector.argmin()]!r}. Give every class one."
-        )
-    if abs(vector.sum() - 1) > 1e-6:
-        raise ValueError(f"priors must sum to 1, but sum to {vector.sum():.7g}.")
-    return vector / vector.sum()
-
-
-def class_place(label: Any, classes: list[Any], option: str) -> int:
-    if label not in classes:
-        raise ValueError(
-            f"{option} names the unknown label {label!r}. {suggestion(label, classes)}"
-        )
-    return classes.index(label)
+def from_json(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {tuple(key) if isinstance(key, list) else key: item for key, item in value["pairs"]}

@@ -48,16 +48,22 @@ def warn(message: str | Warning) -> None:
     warnings.warn(message, stacklevel=depth)
 
 
-def require(module: str, extra: str) -> ModuleType:
-    """Import a module, or say which extra brings it."""
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional library: if it is absent, say which extra brings it."""
     try:
-        return import_module(module)
+        yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"This needs {error.name}, which is not installed. "
             f'In the Secateur folder, run: pip install ".[{extra}]"',
             name=error.name,
         ) from None
+
+
+def require(library: str, extra: str) -> ModuleType:
+    with needs_extra(extra):
+        return import_module(library)
 
 
 @contextmanager

@@ -8,28 +8,28 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
-from secateur.assess import metrics as figures
+from secateur.assess.metrics import calibration, class_metrics, confusion_matrix, number_metrics
 from secateur.assess.peers import peer_predictions
 from secateur.assess.resampling import (
-    HeldOut,
+    OutOfFold,
     Tested,
     check_is_tree,
     check_repeatable,
+    dataset_of,
     looks_forward,
     out_of_fold,
-    problem_of,
     subject_of,
 )
 from secateur.engine.target import Target
 from secateur.estimators.base import BaseTree
-from secateur.fit.dataset import Problem
+from secateur.fit.dataset import Dataset
+from secateur.fit.procedure import fit_dataset
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model, procedure_digest, tree_digest
-from secateur.settings import class_place
-from secateur.tasks.base import Outcome
-from secateur.tasks.classification import ClassTarget
+from secateur.settings import Settings
+from secateur.tasks.base import Task
+from secateur.tasks.classification import Classification, ClassTarget, class_place
 from secateur.views.phrases import figure, plain
 from secateur.views.summaries import copies_text, percent
 from secateur.views.tables import HasSections, Section
@@ -48,26 +48,53 @@ class Score:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(HasSections):
-    """What `evaluate` found. Print it, or pass it to `report`."""
+    """What `evaluate` found. Print it, or pass it to `report`.
+
+    Attributes
+    ----------
+    method : str
+        Which rows were scored, and how.
+    loss_name : str
+        The loss, which is the one that cross-validation uses.
+    loss, se : float
+        Its held-out mean, and the standard error of that.
+    baseline : Score
+        The same for predicting with no split.
+    peers : dict of Score
+        The same for each peer, by name.
+    metrics : dict of float
+        The task's usual figures, such as "auc" or "rmse".
+    n_leaves : array
+        The size of each fold's tree.
+    predictions, probabilities : array
+        By row; NaN or None for one that was never tested.
+    classes, positive
+        The labels, and the one that sensitivity and calibration are about.
+    confusion_matrix : array
+        By true and then predicted class.
+    calibration : array
+        Rows of (predicted, observed, share of weight).
+    """
 
     _subject: str
     method: str
     loss_name: str
     loss: float
     se: float
-    baseline: Score  # of predicting with no split
+    baseline: Score
     peers: dict[str, Score]
     metrics: dict[str, float]
-    n_leaves: Ints  # of each fold's tree
-    predictions: NDArray[Any]  # by row; NaN or None for one that was never tested
+    n_leaves: Ints
+    predictions: NDArray[Any]
     classes: NDArray[Any] | None = None
     probabilities: Floats | None = None
-    positive: Any = None  # the class that sensitivity and calibration are about
-    confusion_matrix: Floats | None = None  # by true and then predicted class
-    calibration: Floats | None = None  # rows of (predicted, observed, share of weight)
+    positive: Any = None
+    confusion_matrix: Floats | None = None
+    calibration: Floats | None = None
 
     @property
     def baseline_loss(self) -> float:
+        """The loss of predicting with no split."""
         return self.baseline.loss
 
     def _sections(self) -> list[Section]:
@@ -117,67 +144,88 @@ def evaluate(
 ) -> Evaluation:
     """The loss on unseen rows of growing, pruning and choosing a tree as `estimator` does.
 
-    `cv` gives the outer folds: by default the estimator's own splitter, or 10. Groups and an order
-    in time are kept in the inner folds too. With ``test=(X_test, y_test)`` one tree is fitted on X
-    and scored there; a third item may be a dict with the test rows' `sample_weight`, `groups`,
-    `counts` or `exposure`. With ``cv="prefit"`` a fitted tree is scored on X as it is. That is the
-    only way for one that was pruned by hand, copied, refitted or given a threshold.
+    Parameters
+    ----------
+    estimator : TreeClassifier, TreeRegressor or SurvivalTree
+        Its parameters are used. It need not be fitted.
+    X, y : array, frame or series
+        As for `fit`.
+    sample_weight, groups, counts, exposure : array or series, optional
+        As for `fit`.
+    cv : int, splitter, list of (train, test) positions, or "prefit", optional
+        The outer folds: by default the estimator's own splitter, or 10. Groups and an order in
+        time are kept in the inner folds too. With "prefit" a fitted tree is scored on X as it is.
+        That is the only way for one that was pruned by hand, copied, refitted or given a threshold.
+    test : tuple, optional
+        ``(X_test, y_test)``: one tree is fitted on X and scored there. A third item may be a dict
+        with the test rows' `sample_weight`, `groups`, `counts` or `exposure`.
+    peers : bool
+        Whether to add a random forest and gradient boosting.
+    label : optional
+        The positive class, which is otherwise the rarer of two.
 
-    `peers` adds a random forest and gradient boosting. `label` names the positive class, which is
-    otherwise the rarer of two.
+    Returns
+    -------
+    Evaluation
+        The loss with its standard error, the task's usual figures, and each row's prediction.
 
+    Examples
+    --------
     >>> from secateur import TreeRegressor
     >>> X = np.arange(200.0)[:, None]
     >>> result = evaluate(TreeRegressor(), X, X[:, 0] > 99)
     >>> result.loss < 0.01 < result.baseline_loss
     True
     """
-    by_row = {"groups": groups, "counts": counts, "exposure": exposure}
+    by_row = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "counts": counts,
+        "exposure": exposure,
+    }
     is_prefit = isinstance(cv, str) and cv == "prefit"
     if is_prefit:
         check_is_tree(estimator)
     else:
         check_repeatable(estimator)
     fitted = estimator._model if is_prefit else None
-    problem = problem_of(estimator, X, y, sample_weight, **by_row, fitted=fitted)
+    data = dataset_of(estimator, X, y, fitted, **by_row)
     if test is not None and cv is not None:
         raise ValueError("Give either test or cv, since each says which rows to score.")
     if is_prefit and peers:
         raise ValueError("peers need training rows. Pass those as X, and these as test=(X, y).")
     if test is None and not is_prefit:
-        (held_out,), folds = out_of_fold(problem, cv)
+        (held_out,), folds = out_of_fold(data, cv)
         method = f"The whole procedure, with its choice of size, in {folds.n_folds} outer folds."
-        method += "" if looks_forward(folds) else _dates_text(held_out)
+        if not looks_forward(folds):
+            method += _dates_text(held_out)
         trained = [folds.counts(number)[0] for number in range(folds.n_folds) if peers]
-        outcome, subject = problem.response.outcome, subject_of(problem)
+        task, subject = data.task, subject_of(data)
     else:
-        model, scored = (fitted, problem) if fitted else _fit_for(estimator, problem, test)
-        held_out = HeldOut(scored, [Tested.by(model, scored, scored.counts)], False)
-        method, trained = (
-            f"One tree on {scored.counts.sum():,} test rows.",
-            [problem.counts] * peers,
-        )
-        outcome = replace(scored.response.outcome, operating_point=model.outcome.operating_point)
-        subject = tree_digest(model) if fitted else procedure_digest(model, problem.params)
-    method = f"{method} {copies_text(held_out.problem.n_copies)}".strip()
+        model, scored = (fitted, data) if fitted else _fit_for(estimator, data, test)
+        held_out = OutOfFold(scored, [Tested.by(model, scored, scored.rows.counts)], False)
+        method = f"One tree on {scored.rows.counts.sum():,} test rows."
+        trained = [data.rows.counts] if peers else []
+        task = replace(scored.task, operating_point=model.task.operating_point)
+        subject = tree_digest(model) if fitted else procedure_digest(model)
+    method = f"{method} {copies_text(held_out.data.n_copies)}".strip()
 
-    tables = (held_out.problem.table[part.rows] for part in held_out.parts)
-    others = [peer_predictions(problem, *pair) for pair in zip(trained, tables, strict=False)]
-    return _summarise(held_out, outcome, (subject, method), others, label)
+    tables = (held_out.data.table[part.rows] for part in held_out.parts)
+    others = [peer_predictions(data, *pair) for pair in zip(trained, tables, strict=False)]
+    return _summarise(held_out, task, others, subject=subject, method=method, label=label)
 
 
-def _fit_for(estimator: BaseTree, problem: Problem, test: Any) -> tuple[Model, Problem]:
+def _fit_for(estimator: BaseTree, data: Dataset, test: Any) -> tuple[Model, Dataset]:
     if not (isinstance(test, tuple | list) and len(test) in (2, 3)):
         raise ValueError("test must be (X_test, y_test), perhaps with a dict of per-row arguments.")
     by_row: dict[str, Any] = dict(*test[2:])
-    tree = clone(estimator)._fit(problem)
-    model = replace(tree._model, schema=problem.schema)  # with every level, for the peers
-    return model, problem_of(tree, *test[:2], **by_row, fitted=model)
+    model = replace(fit_dataset(data), schema=data.schema)  # with every level, for the peers
+    return model, dataset_of(estimator, test[0], test[1], model, **by_row)
 
 
-def _dates_text(held_out: HeldOut) -> str:
+def _dates_text(held_out: OutOfFold) -> str:
     used = sorted({place for part in held_out.parts for place in part.used_columns})
-    columns = (held_out.problem.schema.columns[place] for place in used)
+    columns = (held_out.data.schema.columns[place] for place in used)
     if not (names := [plain(column.name) for column in columns if column.has_dates]):
         return ""
     return (
@@ -188,18 +236,22 @@ def _dates_text(held_out: HeldOut) -> str:
 
 
 def _summarise(
-    held_out: HeldOut,
-    outcome: Outcome,
-    about: tuple[str, str],
+    held_out: OutOfFold,
+    task: Task,
     others: list[dict[str, Floats]],
+    *,
+    subject: str,
+    method: str,
     label: Any,
 ) -> Evaluation:
-    problem, parts = held_out.problem, held_out.parts
-    target = problem.target(problem.counts)
+    data, parts = held_out.data, held_out.parts
+    target = data.target()
 
     def losses_of(values: list[Floats]) -> Floats:
         pairs = zip(parts, values, strict=True)
-        return np.concatenate([_losses(target, outcome, part, own) for part, own in pairs])
+        return np.concatenate(
+            [_losses(data.settings, target, task, part, own) for part, own in pairs]
+        )
 
     def in_user_units(values: Floats) -> list[float]:
         with np.errstate(over="ignore"):
@@ -213,42 +265,55 @@ def _summarise(
     loss, se = in_user_units(own_losses)
     baseline = score([np.tile(part.root_value, (len(part.rows), 1)) for part in parts])
     peers = {name: score([fold[name] for fold in others]) for name in (others[0] if others else ())}
-    shared = (*about, outcome.risk_name, loss, se, baseline, peers)
-    sizes, by_row = np.array([part.n_leaves for part in parts]), held_out.by_row()
-    if not isinstance(target, ClassTarget) or outcome.classes is None:
-        return Evaluation(*shared, figures.number_metrics(held_out, loss), sizes, by_row[:, 0])
+    by_row = held_out.by_row()
+    result = Evaluation(
+        _subject=subject,
+        method=method,
+        loss_name=task.risk_name,
+        loss=loss,
+        se=se,
+        baseline=baseline,
+        peers=peers,
+        metrics={},
+        n_leaves=np.array([part.n_leaves for part in parts]),
+        predictions=by_row[:, 0],
+    )
+    if not (isinstance(task, Classification) and isinstance(target, ClassTarget)):
+        return replace(result, metrics=number_metrics(held_out, target, loss))
 
-    classes, truth, chances = outcome.classes, problem.response.y[held_out.rows], held_out.values
+    classes, truth, chances = task.classes, data.rows.y[held_out.rows], held_out.values
     weights = held_out.weights * target.prior_factors[truth]
-    positive = positive_place(problem, outcome, label)
-    watched = outcome.decide(chances) if len(classes) != 2 else np.full(len(truth), positive)
-    predictions, is_untested = classes[outcome.decide(by_row)], np.isnan(by_row[:, 0])
-    return Evaluation(
-        *shared,
-        figures.class_metrics(held_out, outcome, weights, positive),
-        sizes,
-        np.where(is_untested, None, predictions) if is_untested.any() else predictions,  # type: ignore[call-overload]
-        classes,
-        by_row,
-        classes.tolist()[positive] if len(classes) == 2 else None,
-        figures.confusion_matrix(held_out, outcome, held_out.weights * problem.weights.max()),
-        figures.calibration(chances[np.arange(len(truth)), watched], truth == watched, weights),
+    positive = positive_place(data, task, label)
+    watched = task.decide(chances) if len(classes) != 2 else np.full(len(truth), positive)
+    predictions, is_untested = task.predictions(by_row), np.isnan(by_row[:, 0])
+    if is_untested.any():
+        predictions = np.where(is_untested, None, predictions)  # type: ignore[call-overload]
+    return replace(
+        result,
+        metrics=class_metrics(held_out, task, weights, positive),
+        predictions=predictions,
+        classes=classes,
+        probabilities=by_row,
+        positive=classes.tolist()[positive] if len(classes) == 2 else None,
+        confusion_matrix=confusion_matrix(
+            held_out, task, held_out.weights * data.rows.weights.max()
+        ),
+        calibration=calibration(chances[np.arange(len(truth)), watched], truth == watched, weights),
     )
 
 
-def _losses(target: Target, outcome: Outcome, part: Tested, values: Floats) -> Floats:
-    if isinstance(target, ClassTarget) and target.prunes_on_error and outcome.operating_point:
-        values = np.eye(2)[outcome.decide(values)]  # the threshold decides, and not the costs
+def _losses(settings: Settings, target: Target, task: Task, part: Tested, values: Floats) -> Floats:
+    if isinstance(task, Classification) and task.operating_point and settings.prunes_on_error:
+        values = np.eye(2)[task.decide(values)]  # the threshold decides, and not the costs
     forecasts = target.forecasts(values, part.n_trained)
     return target.held_out_losses(forecasts, part.n_trained, np.arange(len(part.rows)), part.rows)
 
 
-def positive_place(problem: Problem, outcome: Outcome, label: Any) -> int:
+def positive_place(data: Dataset, task: Classification, label: Any) -> int:
     """The class that was named or is flagged; else the rarer, or at a tie the later."""
-    assert outcome.classes is not None
     if label is not None:
-        return class_place(label, outcome.classes.tolist(), "label")
-    if outcome.operating_point:
-        return outcome.operating_point.positive
-    totals = np.bincount(problem.response.y, problem.weights * problem.counts, 2)
+        return class_place(label, task.classes.tolist(), "label")
+    if task.operating_point:
+        return task.operating_point.positive
+    totals = np.bincount(data.rows.y, data.rows.weights * data.rows.counts, 2)
     return int(totals[1] <= totals[0])

@@ -7,31 +7,32 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from secateur.assess.resampling import HeldOut
+from secateur.assess.resampling import OutOfFold
+from secateur.engine.target import Target
 from secateur.model.arrays import Bools, Floats, Ints
-from secateur.tasks.base import Outcome
+from secateur.tasks.classification import Classification
 from secateur.tasks.losses import Gini
-from secateur.tasks.survival import concordance
+from secateur.tasks.survival import Survival, concordance
 
 _BINS = 10
 
 
-def confusion_matrix(held_out: HeldOut, outcome: Outcome, weights: Floats) -> Floats:
+def confusion_matrix(held_out: OutOfFold, task: Classification, weights: Floats) -> Floats:
     """By true and then predicted class."""
-    n_classes, truth = held_out.values.shape[1], held_out.problem.response.y[held_out.rows]
-    cells = truth * n_classes + outcome.decide(held_out.values)
+    n_classes, truth = held_out.values.shape[1], held_out.data.rows.y[held_out.rows]
+    cells = truth * n_classes + task.decide(held_out.values)
     return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes).astype(float)
 
 
 def class_metrics(
-    held_out: HeldOut, outcome: Outcome, weights: Floats, positive: int
+    held_out: OutOfFold, task: Classification, weights: Floats, positive: int
 ) -> dict[str, float]:
-    truth, chances = held_out.problem.response.y[held_out.rows], held_out.values
-    matrix = confusion_matrix(held_out, outcome, weights / weights.sum())
+    truth, chances = held_out.data.rows.y[held_out.rows], held_out.values
+    matrix = confusion_matrix(held_out, task, weights / weights.sum())
     brier = Gini().class_losses(chances, 0)[np.arange(len(truth)), truth]
     metrics = {"accuracy": matrix.trace(), "brier": np.average(brier, weights=weights)}
-    if outcome.costs is not None:
-        metrics["cost"] = (matrix * outcome.costs).sum()
+    if task.costs is not None:
+        metrics["cost"] = (matrix * task.costs).sum()
     with np.errstate(invalid="ignore"):
         recall, precision = (matrix.diagonal() / matrix.sum(axis=axis) for axis in (1, 0))
     if len(matrix) != 2:
@@ -47,26 +48,22 @@ def class_metrics(
     return _plain(metrics | {"precision": precision[positive]})
 
 
-def number_metrics(held_out: HeldOut, loss: float) -> dict[str, float]:
-    response, predicted, weights = (
-        held_out.problem.response,
-        held_out.values[:, 0],
-        held_out.weights,
-    )
-    y, outcome = response.y[held_out.rows], response.outcome
-    metrics = {"deviance": 2 * loss} if outcome.risk_name.startswith("half") else {}
-    if outcome.task == "survival":
+def number_metrics(held_out: OutOfFold, target: Target, loss: float) -> dict[str, float]:
+    data, predicted, weights = held_out.data, held_out.values[:, 0], held_out.weights
+    y, exposure = data.rows.y[held_out.rows], data.rows.exposure
+    metrics = {"deviance": 2 * loss} if getattr(target.loss, "is_halved", False) else {}
+    if isinstance(data.task, Survival):
         metrics["concordance"] = _within_folds(
             held_out, lambda own: concordance(y[own, 0], y[own, 1], predicted[own], weights[own])
         )
-    elif response.exposure is not None:
-        expected = predicted * response.exposure[held_out.rows]
+    elif exposure is not None:
+        expected = predicted * exposure[held_out.rows]
         metrics["observed_over_expected"] = (weights @ y) / (weights @ expected)
     else:
         size = np.abs(y - predicted).max() or 1.0  # so that no square overflows
         metrics["rmse"] = size * np.sqrt(np.average(((y - predicted) / size) ** 2, weights=weights))
         metrics["mae"] = np.average(np.abs(y - predicted), weights=weights)
-        if "quantile" in outcome.statistic:
+        if data.settings.criterion == "quantile":
             metrics["share_at_or_below"] = np.average(y <= predicted, weights=weights)
     return _plain(metrics)
 
@@ -81,7 +78,7 @@ def calibration(predicted: Floats, happened: Bools, weights: Floats) -> Floats:
     return np.column_stack([sums[:, :2] / sums[:, 2:], sums[:, 2] / weights.sum()])
 
 
-def _within_folds(held_out: HeldOut, ranking_score: Callable[[Bools], float]) -> float:
+def _within_folds(held_out: OutOfFold, ranking_score: Callable[[Bools], float]) -> float:
     """The mean over folds. Pooled, the folds' trees would be ranked against each other."""
     folds = [held_out.fold == number for number in np.unique(held_out.fold)]
     scores = np.array([ranking_score(own) for own in folds])

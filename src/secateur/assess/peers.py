@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
-from secateur.fit.dataset import Problem
+from secateur.engine.target import Target
+from secateur.fit.dataset import Dataset
 from secateur.model.arrays import Floats, Ints
 from secateur.tasks.classification import ClassTarget
-from secateur.tasks.regression import RateTarget
+from secateur.tasks.rate import RateTarget
 
 _MOST_INDICATORS = 32  # of a column's commonest levels
 
 
-def peer_predictions(trained_on: Problem, counts: Ints, table: Floats) -> dict[str, Floats]:
+def peer_predictions(trained_on: Dataset, counts: Ints, table: Floats) -> dict[str, Floats]:
     """Each peer's values for the rows of `table`, after fitting on the rows that have a count."""
     rows, target = np.flatnonzero(counts), trained_on.target(counts)
-    y, weights = trained_on.response.y, target.scaled_weights * counts
+    y, weights = trained_on.rows.y, target.scaled_weights * counts
     if isinstance(target, ClassTarget):
         weights = weights * target.prior_factors[y]
     elif isinstance(target, RateTarget):
@@ -26,7 +27,7 @@ def peer_predictions(trained_on: Problem, counts: Ints, table: Floats) -> dict[s
     X, X_new = _as_numbers(trained_on, trained_on.table[rows], table)
 
     predictions = {}
-    for name, peer in _peers(trained_on).items():
+    for name, peer in _peers(trained_on, target).items():
         peer.fit(X, y[rows], sample_weight=weights[rows] / weights[rows].mean())
         if isinstance(target, ClassTarget):
             predictions[name] = np.zeros((len(table), target.n_classes))
@@ -37,22 +38,20 @@ def peer_predictions(trained_on: Problem, counts: Ints, table: Floats) -> dict[s
     return predictions
 
 
-def _peers(problem: Problem) -> dict[str, Any]:
-    params, task = problem.params, problem.response.outcome.task
-    seed = {"random_state": params["random_state"]}
-    forest = {"min_samples_leaf": 3, "n_jobs": params["n_jobs"]} | seed
+def _peers(data: Dataset, target: Target) -> dict[str, Any]:
+    settings = data.settings
+    seed = {"random_state": settings.random_state}
+    forest = {"min_samples_leaf": 3, "n_jobs": settings.n_jobs} | seed
     # scikit-learn stops early by default only above 10,000 rows, and overfits small tables.
     boosting = {"learning_rate": 0.05, "max_leaf_nodes": 15, "max_iter": 200} | seed
-    if task == "classification":
+    if settings.family == "classification":
         return {
             "random forest": ensemble.RandomForestClassifier(**forest),
             "gradient boosting": ensemble.HistGradientBoostingClassifier(**boosting),
         }
-    loss = params.get("criterion", "poisson")
+    loss = "poisson" if isinstance(target, RateTarget) else settings.criterion
     loss = loss if isinstance(loss, str) else "squared_error"
-    booster = ensemble.HistGradientBoostingRegressor(
-        loss, quantile=params.get("quantile"), **boosting
-    )
+    booster = ensemble.HistGradientBoostingRegressor(loss, quantile=settings.quantile, **boosting)
     if loss in ("absolute_error", "quantile"):  # a forest predicts means
         return {"gradient boosting": booster}
     criterion = "poisson" if loss == "poisson" else "squared_error"
@@ -60,10 +59,10 @@ def _peers(problem: Problem) -> dict[str, Any]:
     return {"random forest": trees, "gradient boosting": booster}
 
 
-def _as_numbers(problem: Problem, *tables: Floats) -> list[Floats]:
+def _as_numbers(data: Dataset, *tables: Floats) -> list[Floats]:
     """Unordered levels become indicators, and numbers their ranks, which fit a float32."""
     parts: list[list[Any]] = [[] for _ in tables]
-    for place, column in enumerate(problem.schema.columns):
+    for place, column in enumerate(data.schema.columns):
         values, sizes = np.unique(tables[0][:, place], return_counts=True)
         values, sizes = values[~np.isnan(values)], sizes[~np.isnan(values)]
         for part, table in zip(parts, tables, strict=True):

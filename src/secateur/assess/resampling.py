@@ -12,14 +12,15 @@ import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
 from secateur.engine.predict import Router
-from secateur.engine.workers import Workers
+from secateur.engine.workers import Workers, thread_count
 from secateur.estimators.base import BaseTree
-from secateur.fit.dataset import Problem, fit_model
-from secateur.fit.folds import Folds
+from secateur.fit.dataset import Dataset, read_dataset
+from secateur.fit.folds import Folds, generator
+from secateur.fit.procedure import LocalTrainer, fit_dataset, fit_model, presort
 from secateur.fit.units import mean_and_error
 from secateur.model.arrays import Bools, Floats, Ints, sums_by
 from secateur.model.fitted import Model, difference_from_a_fit, procedure_digest
-from secateur.settings import check_option, generator, thread_count
+from secateur.settings import check_option
 
 Result = TypeVar("Result")
 Fit = Callable[[Ints, Folds | None], Model]
@@ -40,7 +41,7 @@ def check_repeatable(estimator: Any, *, may_have_threshold: bool = False) -> Non
         return
     model = estimator._model
     if may_have_threshold:
-        model = replace(model, outcome=replace(model.outcome, operating_point=None))
+        model = replace(model, task=replace(model.task, operating_point=None))
     if difference := difference_from_a_fit(model):
         raise ValueError(
             f"This tree {difference}, which fitting it again would lose. Score it on other rows "
@@ -48,48 +49,48 @@ def check_repeatable(estimator: Any, *, may_have_threshold: bool = False) -> Non
         )
 
 
-def subject_of(problem: Problem) -> str:
+def subject_of(data: Dataset) -> str:
     """What `report` knows the results of this procedure by."""
-    with Workers(thread_count(problem.params["n_jobs"]), problem.table.size) as workers:
-        grown = fit_model(problem, problem.sort(workers), problem.counts, None, workers)
-    return procedure_digest(grown, problem.params)
+    return procedure_digest(fit_dataset(data, validates=False))
 
 
-def problem_of(estimator: Any, *data: Any, fitted: Model | None = None, **by_row: Any) -> Problem:
+def dataset_of(
+    estimator: Any, X: Any, y: Any, fitted: Model | None = None, **by_row: Any
+) -> Dataset:
     """Checked inputs, with any randomness fixed so that threads cannot reorder it."""
     check_is_tree(estimator)
-    problem = estimator._problem(*data, **by_row, fitted=fitted)
-    seed, cv = problem.params["random_state"], problem.params["cv"]
-    if not isinstance(seed, Integral):
-        seed = int(generator(seed).integers(2**31))
-    cv = cv if isinstance(cv, Integral) or hasattr(cv, "split") else list(cv)
-    return replace(problem, params=problem.params | {"random_state": seed, "cv": cv})
+    data = read_dataset(estimator._settings, X, y, fitted=fitted, **by_row)
+    seed = data.settings.random_state
+    if isinstance(seed, Integral):
+        return data
+    seed = int(generator(seed).integers(2**31))
+    return replace(data, settings=data.settings._replace(random_state=seed))
 
 
 def run_many(
-    problem: Problem, task: Callable[[Fit, int], Result], numbers: Iterable[int]
+    data: Dataset, task: Callable[[Fit, int], Result], numbers: Iterable[int]
 ) -> list[Result]:
     """Run a task for each number, on threads. It is handed a function that fits one model."""
-    numbers, cv = list(numbers), problem.params["cv"]
+    numbers, cv = list(numbers), data.settings.cv
     n_inner = int(cv) if isinstance(cv, Integral) else getattr(cv, "n_splits", 10)
-    n_trees = len(numbers) * (1 + n_inner * (problem.params["alpha"] == "cv"))
-    n_threads = thread_count(problem.params["n_jobs"])
-    with Workers(n_threads, problem.table.size, n_trees) as workers:
-        columns = problem.sort(workers)
+    n_trees = len(numbers) * (1 + n_inner if data.settings.is_validated else 1)
+    n_threads = thread_count(data.settings.n_jobs)
+    with Workers(n_threads, data.table.size, n_trees) as workers:
+        columns = presort(data, workers)
 
         def fit(counts: Ints, folds: Folds | None) -> Model:
-            return fit_model(problem, columns, counts, folds, workers, is_resample=True)
+            return fit_model(LocalTrainer(data, columns, folds, workers.inline(), resample=counts))
 
         return workers.spread(lambda number: task(fit, number), numbers)
 
 
-def outer_folds(problem: Problem, cv: Any) -> tuple[Folds, Any]:
+def outer_folds(data: Dataset, cv: Any) -> tuple[Folds, Any]:
     """The outer folds, and the `cv` to use inside each so that it keeps their order in time."""
-    inner = problem.params["cv"]
+    inner = data.settings.cv
     if cv is None:
         cv = 10 if isinstance(inner, Integral) else inner
     check_option("cv", cv)
-    folds = problem.folds(cv, problem.counts, problem.params["random_state"])
+    folds = data.folds(cv, data.rows.counts, data.settings.random_state)
     if folds.n_folds == 0:
         raise ValueError("One row cannot be divided into folds. Give more rows.")
     if isinstance(inner, Integral) and not isinstance(cv, Integral) and looks_forward(folds):
@@ -97,19 +98,18 @@ def outer_folds(problem: Problem, cv: Any) -> tuple[Folds, Any]:
     return folds, inner
 
 
-def inner_folds(problem: Problem, cv: Any, counts: Ints, number: int) -> Folds | None:
-    if problem.params["alpha"] != "cv":
+def inner_folds(data: Dataset, cv: Any, counts: Ints, number: int) -> Folds | None:
+    if not data.settings.is_validated:
         return None
     n_rows = np.count_nonzero(counts)
     if isinstance(cv, TimeSeriesSplit) and not cv.test_size and n_rows - cv.gap <= 2 * cv.n_splits:
-        cv = TimeSeriesSplit(
-            max((n_rows - cv.gap) // 3, 2), gap=cv.gap
-        )  # the first folds are short
-    seed = [problem.params["random_state"], number + 1]
-    folds = problem.folds(cv, counts, seed)
+        # The first outer folds are too short for so many inner ones.
+        cv = TimeSeriesSplit(max((n_rows - cv.gap) // 3, 2), gap=cv.gap)
+    seed = [data.settings.random_state, number + 1]
+    folds = data.folds(cv, counts, seed)
     if not any(folds.counts(fold)[1].any() for fold in range(folds.n_folds)):
         # One fixed validation set, which the outer fold has taken for itself.
-        return problem.folds(10, counts, seed)
+        return data.folds(10, counts, seed)
     return folds
 
 
@@ -132,25 +132,25 @@ class Tested:
     used_columns: list[int]
 
     @classmethod
-    def by(cls, model: Model, problem: Problem, counts: Ints) -> Tested:
+    def by(cls, model: Model, data: Dataset, counts: Ints) -> Tested:
         rows, tree = np.flatnonzero(counts), model.tree
-        leaves = Router(tree, model.is_split).leaves_of(problem.table, rows)
+        leaves = Router(tree, model.is_split).leaves_of(data.table, rows)
         return cls(
-            rows,
-            counts[rows],
-            tree.value[leaves],
-            tree.value[0],
-            tree.count[0],
-            model.n_leaves,
-            model.used_columns,
+            rows=rows,
+            counts=counts[rows],
+            values=tree.value[leaves],
+            root_value=tree.value[0],
+            n_trained=tree.count[0],
+            n_leaves=model.n_leaves,
+            used_columns=model.used_columns,
         )
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class OutOfFold:
     """All the tests together. A test is one row in one fold."""
 
-    problem: Problem
+    data: Dataset
     parts: list[Tested]
     may_repeat: bool
 
@@ -174,7 +174,7 @@ class HeldOut:
 
     @cached_property
     def weights(self) -> Floats:
-        return self.counts * (self.problem.weights / self.problem.weights.max())[self.rows]
+        return self.counts * (self.data.rows.weights / self.data.rows.weights.max())[self.rows]
 
     def mean_and_error(self, values: Floats) -> tuple[float, float]:
         centre = float(np.average(values, weights=self.weights))
@@ -191,7 +191,7 @@ class HeldOut:
 
     def _by_unit(self, tests: Any, *amounts: Floats) -> list[Floats]:
         """Each amount summed by unit, and last how many units each of those sums stands for."""
-        units, rows = self.problem.units, self.rows[tests]
+        units, rows = self.data.units, self.rows[tests]
         if units is None and not self.may_repeat:  # a count's copies in two folds are two units
             rows = np.arange(len(rows))
         places = np.unique(rows if units is None else units[rows], return_inverse=True)[1]
@@ -200,27 +200,27 @@ class HeldOut:
 
     def by_row(self) -> Floats:
         """Each row's mean prediction over its tests; NaN if it had none."""
-        n_rows = len(self.problem.table)
+        n_rows = len(self.data.table)
         sums = [np.bincount(self.rows, self.counts * own, n_rows) for own in self.values.T]
         with np.errstate(invalid="ignore"):
             return np.column_stack(sums) / np.bincount(self.rows, self.counts, n_rows)[:, None]
 
 
 def out_of_fold(
-    problem: Problem, cv: Any, other_sizes: Callable[[Model], list[Model]] = lambda model: []
-) -> tuple[list[HeldOut], Folds]:
+    data: Dataset, cv: Any, other_sizes: Callable[[Model], list[Model]] = lambda model: []
+) -> tuple[list[OutOfFold], Folds]:
     """The tests of each fold's chosen tree, and then those of each of its other sizes."""
-    folds, inner = outer_folds(problem, cv)
+    folds, inner = outer_folds(data, cv)
 
     def run_fold(fit: Fit, number: int) -> list[Tested]:
         trained, tested = folds.counts(number)
         if not trained.any():
             raise ValueError(f"Fold {number} of cv has no training row with any weight.")
-        model = fit(trained, inner_folds(problem, inner, trained, number))
-        return [Tested.by(own, problem, tested) for own in (model, *other_sizes(model))]
+        model = fit(trained, inner_folds(data, inner, trained, number))
+        return [Tested.by(own, data, tested) for own in (model, *other_sizes(model))]
 
-    by_size = zip(*run_many(problem, run_fold, range(folds.n_folds)), strict=True)
-    held_out = [HeldOut(problem, list(parts), folds.may_repeat) for parts in by_size]
+    by_size = zip(*run_many(data, run_fold, range(folds.n_folds)), strict=True)
+    held_out = [OutOfFold(data, list(parts), folds.may_repeat) for parts in by_size]
     if len(held_out[0].rows) == 0:
         raise ValueError("cv tests no row that has any weight. Check its test indices.")
     return held_out, folds

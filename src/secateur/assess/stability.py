@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.base import clone
 
-from secateur.assess.resampling import Fit, check_repeatable, problem_of, run_many
+from secateur.assess.resampling import Fit, check_repeatable, dataset_of, run_many
 from secateur.engine.predict import Router
 from secateur.estimators.base import BaseTree
-from secateur.fit.dataset import Problem
+from secateur.fit.dataset import Dataset
 from secateur.fit.folds import Folds
+from secateur.fit.procedure import fit_dataset
 from secateur.model.arrays import Floats, Ints
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model, procedure_digest
 from secateur.model.schema import Column
 from secateur.model.tree import BY_CUT
 from secateur.settings import check_count
-from secateur.support import require
+from secateur.support import needs_extra
 from secateur.views.phrases import exact_value, figure, plain
 from secateur.views.summaries import copies_text, percent
 from secateur.views.tables import HasSections, Section
@@ -49,15 +49,28 @@ class CutRange:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability(HasSections):
-    """What `stability` found. Print it, plot it, or pass it to `report`."""
+    """What `stability` found. Print it, plot it, or pass it to `report`.
 
-    n_leaves: Ints  # by resample
-    fitted_n_leaves: int  # of the tree on all rows
-    used: dict[str, float]  # by column, the share of resamples that split on it
-    root: dict[str, float]  # and that split on it first
+    Attributes
+    ----------
+    n_leaves : array
+        The size of each resample's tree.
+    fitted_n_leaves : int
+        That of the tree on all rows.
+    used, root : dict of float
+        By column, the share of resamples that split on it, and that split on it first.
+    cuts : list of CutRange
+        How far each cut of the tree on all rows moves.
+    agreements : array
+        By resample, Lin's concordance of its probabilities or numbers with those of the tree on
+        all rows. 1 is perfect.
+    """
+
+    n_leaves: Ints
+    fitted_n_leaves: int
+    used: dict[str, float]
+    root: dict[str, float]
     cuts: list[CutRange]
-    # By resample, Lin's concordance of its probabilities or numbers with those of the tree on all
-    # rows. 1 is perfect.
     agreements: Floats
     _columns: dict[str, Column]
     _n_copies: int
@@ -65,13 +78,24 @@ class Stability(HasSections):
 
     @property
     def agreement(self) -> float:
+        """The mean of `agreements`."""
         return float(self.agreements.mean())
 
     def plot(self) -> Figure:
-        """A figure of the sizes, and of how often each column is used."""
-        draw = require("secateur.views.plots.charts", "plot").draw_stability
-        drawn: Figure = draw(self.n_leaves, self.fitted_n_leaves, self._leading(), self.agreement)
-        return drawn
+        """Draw the sizes, and how often each column is used.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart.
+
+        Examples
+        --------
+        >>> stability(tree, X, y, n_resamples=20).plot().savefig("stability.png")
+        """
+        with needs_extra("plot"):
+            from secateur.views.plots.charts import draw_stability
+        return draw_stability(self.n_leaves, self.fitted_n_leaves, self._leading(), self.agreement)
 
     def _leading(self) -> list[tuple[str, float, float]]:
         shares = [(plain(name), used, self.root[name]) for name, used in self.used.items() if used]
@@ -124,62 +148,85 @@ def stability(
     The copies of a row share an inner fold: else each would vouch for the others, and the trees
     would come out far too large.
 
+    Parameters
+    ----------
+    estimator : TreeClassifier, TreeRegressor or SurvivalTree
+        Its parameters are used. It need not be fitted.
+    X, y : array, frame or series
+        As for `fit`.
+    sample_weight, groups, counts, exposure : array or series, optional
+        As for `fit`.
+    n_resamples : int
+        How many trees to grow.
+
+    Returns
+    -------
+    Stability
+        How the sizes, the columns, the cuts and the predictions vary.
+
+    Examples
+    --------
     >>> from secateur import TreeClassifier
     >>> X = np.arange(200.0)[:, None]
     >>> stability(TreeClassifier(), X, X[:, 0] > 99, n_resamples=20).root
     {'x0': 1.0}
     """
     check_count("n_resamples", n_resamples)
-    by_row = {"groups": groups, "counts": counts, "exposure": exposure}
+    by_row = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "counts": counts,
+        "exposure": exposure,
+    }
     check_repeatable(estimator)
-    problem = problem_of(estimator, X, y, sample_weight, **by_row)
-    reference = clone(estimator)._fit(problem)._model
-    drawn = problem
-    if problem.units is None:  # a row and its copies are now one unit; -1 leaves a count as it was
-        rows = np.where(problem.counts > 1, -1, np.arange(len(problem.table)))
-        drawn = replace(problem, units=rows)
-    expected, weights = _predictions(reference, problem), problem.weights * problem.counts
+    data = dataset_of(estimator, X, y, **by_row)
+    reference = fit_dataset(data)
+    drawn = data
+    if data.units is None:  # a row and its copies are now one unit; -1 leaves a count as it was
+        rows = np.where(data.rows.counts > 1, -1, np.arange(len(data.table)))
+        drawn = replace(data, units=rows)
+    expected, weights = _predictions(reference, data), data.rows.weights * data.rows.counts
     own_cuts = _cuts_of(reference.top(_MOST_PRINTED + 1))
 
     def run_resample(fit: Fit, number: int) -> tuple[int, Ints, float, list[float]]:
-        model = fit(*_resample(problem, number))
+        model = fit(*_resample(data, number))
         columns = model.tree.splits["column"][model.tree.nodes["split"][model.is_split]]
         found = _cuts_of(model.top(2 * len(own_cuts) + reference.top(_MOST_PRINTED).n_leaves))
-        agreement = _agreement(expected, _predictions(model, problem), weights)
+        agreement = _agreement(expected, _predictions(model, data), weights)
         return model.n_leaves, columns, agreement, _counterparts(own_cuts, found)
 
     sizes, columns, agreements, cuts = zip(
         *run_many(drawn, run_resample, range(n_resamples)), strict=True
     )
-    names = problem.schema.names
+    names = data.schema.names
 
     def shares(lists: list[Ints]) -> dict[str, float]:
         times = np.bincount(np.concatenate(lists), minlength=len(names))
         return dict(zip(names, (times / n_resamples).tolist(), strict=True))
 
     return Stability(
-        np.array(sizes),
-        reference.n_leaves,
-        shares([np.unique(own) for own in columns]),
-        shares([own[:1] for own in columns]),
-        [
+        n_leaves=np.array(sizes),
+        fitted_n_leaves=reference.n_leaves,
+        used=shares([np.unique(own) for own in columns]),
+        root=shares([own[:1] for own in columns]),
+        cuts=[
             _range_of(node, names[column], cut, others)
             for (node, column, cut), others in zip(own_cuts, np.array(cuts).T, strict=True)
         ],
-        np.array(agreements),
-        {column.name: column for column in problem.schema.columns},
-        problem.n_copies,
-        procedure_digest(reference, problem.params),
+        agreements=np.array(agreements),
+        _columns={column.name: column for column in data.schema.columns},
+        _n_copies=data.n_copies,
+        _subject=procedure_digest(reference),
     )
 
 
-def _resample(problem: Problem, number: int) -> tuple[Ints, Folds | None]:
+def _resample(data: Dataset, number: int) -> tuple[Ints, Folds | None]:
     """Counts drawn with replacement. Folds are dealt first, and copies go where their row went."""
-    params, counts, units = problem.params, problem.counts, problem.units
-    seed = [params["random_state"], number + 1]
+    settings, counts, units = data.settings, data.rows.counts, data.units
+    seed = [settings.random_state, number + 1]
     rng = np.random.default_rng([*seed, 1])
-    folds = problem.folds(params["cv"], counts, seed) if params["alpha"] == "cv" else None
-    if folds and units is None and counts.max() > 1 and isinstance(params["cv"], Integral):
+    folds = data.folds(settings.cv, counts, seed) if settings.is_validated else None
+    if folds and units is None and counts.max() > 1 and isinstance(settings.cv, Integral):
         dealt = np.array([folds.counts(fold)[1] for fold in range(folds.n_folds)])
         drawn = _draw(rng, dealt.ravel()).reshape(dealt.shape)
         total = drawn.sum(axis=0)
@@ -195,16 +242,16 @@ def _resample(problem: Problem, number: int) -> tuple[Ints, Folds | None]:
     parts = [[total * (side > 0) for side in folds.counts(fold)] for fold in range(folds.n_folds)]
     usable = [(train, test) for train, test in parts if train.any()]
     has_tests = any(test.any() for _, test in usable)
-    return total, Folds(len(usable) * has_tests, usable.__getitem__, folds.may_repeat)
+    return total, Folds(len(usable) if has_tests else 0, usable.__getitem__, folds.may_repeat)
 
 
 def _draw(rng: np.random.Generator, counts: Any) -> Ints:
     return rng.multinomial(counts.sum(), counts / counts.sum())
 
 
-def _predictions(model: Model, problem: Problem) -> Floats:
+def _predictions(model: Model, data: Dataset) -> Floats:
     """A row for each row: probabilities, or one number."""
-    return model.tree.value[Router(model.tree, model.is_split).leaves(problem.table)]
+    return model.tree.value[Router(model.tree, model.is_split).leaves(data.table)]
 
 
 def _agreement(one: Floats, other: Floats, weights: Floats) -> float:

@@ -10,14 +10,16 @@ from scipy import special
 from sklearn.base import clone
 
 from secateur.assess.evaluation import positive_place
-from secateur.assess.resampling import HeldOut, Tested, check_repeatable, out_of_fold, problem_of
+from secateur.assess.resampling import OutOfFold, Tested, check_repeatable, dataset_of, out_of_fold
 from secateur.engine.prune import find_path
 from secateur.estimators.trees import TreeClassifier
+from secateur.fit.procedure import fit_dataset
 from secateur.model.arrays import Floats
 from secateur.model.fitted import Model
 from secateur.settings import check_share
 from secateur.support import warn
 from secateur.tasks.base import OperatingPoint
+from secateur.tasks.classification import Classification
 from secateur.views.summaries import decision_text
 
 _NEVER = 2.0  # a threshold that no probability reaches
@@ -41,11 +43,35 @@ def choose_threshold(
 ) -> TreeClassifier:
     """A tree fitted on X that flags `label`, by default the rarer class, from a chosen probability.
 
-    With the stated confidence it catches at least `min_sensitivity` of that class, or flags at most
-    `max_alert_rate` of all rows. The threshold is saved with the tree, and every export obeys it.
-    With ``alpha="cv"`` another subtree of the grown tree is taken, if that flags clearly fewer rows
-    or catches clearly more cases.
+    The threshold is saved with the tree, and every export obeys it. With ``alpha="cv"`` another
+    subtree of the grown tree is taken, if that flags clearly fewer rows or catches clearly more.
 
+    Parameters
+    ----------
+    estimator : TreeClassifier
+        Its parameters are used. It need not be fitted.
+    X, y : array, frame or series
+        As for `fit`. y has two classes.
+    sample_weight, groups, counts : array or series, optional
+        As for `fit`.
+    min_sensitivity : float
+        Catch at least this share of the flagged class.
+    max_alert_rate : float
+        Or, flag at most this share of all rows.
+    label : optional
+        The class to flag.
+    confidence : float
+        With which the target is met.
+    cv : int, splitter or list of (train, test) positions, optional
+        The folds that judge the threshold, as in `evaluate`.
+
+    Returns
+    -------
+    TreeClassifier
+        A new, fitted one, with an `operating_point_`.
+
+    Examples
+    --------
     >>> X = np.arange(400.0)[:, None]
     >>> tree = choose_threshold(TreeClassifier(), X, X[:, 0] > 299, min_sensitivity=0.9)
     >>> tree.operating_point_.threshold, tree.predict([[0], [350]]).tolist()
@@ -60,34 +86,34 @@ def choose_threshold(
     check_share(f"The {goal}", wanted)
     check_share("confidence", confidence)
     check_repeatable(estimator, may_have_threshold=True)
-    problem = problem_of(estimator, X, y, sample_weight, groups=groups, counts=counts)
-    outcome = problem.response.outcome
-    if outcome.classes is None or len(outcome.classes) != 2:
+    data = dataset_of(estimator, X, y, sample_weight=sample_weight, groups=groups, counts=counts)
+    task = data.task
+    if not isinstance(task, Classification) or len(task.classes) != 2:
         raise ValueError("A threshold needs a TreeClassifier, and a target with two classes.")
-    positive = positive_place(problem, outcome, label)
+    positive = positive_place(data, task, label)
 
-    tree: TreeClassifier = clone(estimator)._fit(problem)
+    fitted = replace(fit_dataset(data), settings=estimator._settings)
     aim = OperatingPoint(positive, _NEVER, goal, confidence, float(wanted))
-    odds = _SCREEN_ODDS if problem.params["alpha"] == "cv" else []  # a size that was given stays
-    totals = tree._model.tree.value[0]
+    odds = _SCREEN_ODDS if data.settings.is_validated else np.empty(0)  # a given size stays
+    totals = fitted.tree.value[0]
     thresholds = [
         k * totals[positive] / (k * totals[positive] + totals[1 - positive]) for k in odds
     ]
 
     def screens(model: Model) -> list[Model]:
-        return [_screen(model, positive, at, problem.params["max_leaves"]) for at in thresholds]
+        return [_screen(model, positive, at, data.settings.max_leaves) for at in thresholds]
 
-    (held_out, *screens_held_out), _ = out_of_fold(problem, cv, screens)
-    choices = [_best_threshold(tree._model, held_out, aim)]
-    for screen, tests, at in zip(screens(tree._model), screens_held_out, thresholds, strict=True):
+    (held_out, *screens_held_out), _ = out_of_fold(data, cv, screens)
+    choices = [_best_threshold(fitted, held_out, aim)]
+    for screen, tests, at in zip(screens(fitted), screens_held_out, thresholds, strict=True):
         choices.append(_best_threshold(screen, tests, aim, only=at))
     model, benefit = max(choices, key=lambda choice: choice[1])
     if choices[0][1] >= benefit - min(_WORTH_ANOTHER_TREE, benefit / 2):
         model = choices[0][0]
-    tree._adopt(model)
     if len(set(model.predictions[model.leaves].tolist())) == 1:
         warn(decision_text(model))
-    return tree
+    tree: TreeClassifier = clone(estimator)
+    return tree._adopt(model)
 
 
 def _screen(model: Model, positive: int, threshold: float, max_leaves: int | None) -> Model:
@@ -110,14 +136,14 @@ def _screen(model: Model, positive: int, threshold: float, max_leaves: int | Non
 
 
 def _best_threshold(
-    model: Model, held_out: HeldOut, aim: OperatingPoint, only: float | None = None
+    model: Model, held_out: OutOfFold, aim: OperatingPoint, only: float | None = None
 ) -> tuple[Model, float]:
     """The model with the best threshold that meets the aim, and what that achieves out of fold:
     the share of rows that it spares, or under a budget the share of cases that it catches.
 
     A screen is judged at the `only` threshold that it was pruned for.
     """
-    problem, positive, confidence = held_out.problem, aim.positive, aim.confidence
+    data, positive, confidence = held_out.data, aim.positive, aim.confidence
     chances = np.unique(model.tree.value[model.leaves, positive])
     thresholds = np.append(chances, _NEVER)
     # A fold's leaf has nearly, but not exactly, the probability of the same leaf in the whole tree.
@@ -129,7 +155,7 @@ def _best_threshold(
         edges = np.array([0, only, _NEVER])
     # Out-of-fold rows judge the procedure, but not the leaves that this one tree happens to have.
     # Its own rows judge those, but kindly. A threshold has to convince both.
-    judges = held_out, HeldOut(problem, [Tested.by(model, problem, problem.counts)], False)
+    judges = held_out, OutOfFold(data, [Tested.by(model, data, data.rows.counts)], False)
     caught = [_caught(judge, positive, edges) for judge in judges]
     spared = [_spared(judge, positive, edges) for judge in judges]
     if aim.goal == "sensitivity":
@@ -142,22 +168,22 @@ def _best_threshold(
         benefit = min(shares[chosen] for shares, _ in caught)
     point = replace(aim, threshold=float(thresholds[chosen]))
     is_useful = 0 < chosen < len(thresholds) - 1
-    outcome = replace(model.outcome, operating_point=point)
-    return replace(model, outcome=outcome), float(benefit) if is_useful else 0.0
+    task = replace(model.task, operating_point=point)
+    return replace(model, task=task), float(benefit) if is_useful else 0.0
 
 
-def _caught(judge: HeldOut, positive: int, thresholds: Floats) -> tuple[Floats, float]:
+def _caught(judge: OutOfFold, positive: int, thresholds: Floats) -> tuple[Floats, float]:
     """The share of the cases that each threshold flags, and how many cases that rests on."""
-    is_case = judge.problem.response.y[judge.rows] == positive
+    is_case = judge.data.rows.y[judge.rows] == positive
     shares = _shares_from(judge.values[is_case, positive], judge.weights[is_case], thresholds)
     return shares, judge.effective_count(is_case)
 
 
-def _spared(judge: HeldOut, positive: int, thresholds: Floats) -> tuple[Floats, float]:
+def _spared(judge: OutOfFold, positive: int, thresholds: Floats) -> tuple[Floats, float]:
     """The share of all rows that each threshold does not flag, and how many rows that rests on."""
-    problem = judge.problem
-    factors = problem.target(problem.counts).prior_factors  # type: ignore[attr-defined]
-    weights = judge.weights * factors[problem.response.y[judge.rows]]
+    data = judge.data
+    factors = data.target().prior_factors  # type: ignore[attr-defined]
+    weights = judge.weights * factors[data.rows.y[judge.rows]]
     shares = 1 - _shares_from(judge.values[:, positive], weights, thresholds)
     return shares, judge.effective_count(np.ones(len(weights), bool))
 

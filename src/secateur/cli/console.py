@@ -28,7 +28,7 @@ def say(text: str = "") -> None:
     for line in text.split("\n"):
         if columns and len(line) > columns:
             margin = re.match(r"[ │├└─]*", line)[0]  # type: ignore[index]
-            indent = margin.translate(str.maketrans("├└─", "│  ")) + "  " * bool(margin)
+            indent = margin.translate(str.maketrans("├└─", "│  ")) + ("  " if margin else "")
             line = textwrap.fill(line, columns, subsequent_indent=indent[: columns // 2])
         print(line)
 

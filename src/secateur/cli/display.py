@@ -9,47 +9,74 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from secateur.cli.console import say, width
-from secateur.estimators.base import BaseTree
 from secateur.model.fitted import Model
 from secateur.model.path import choose_entry
+from secateur.path.pruning_path import PruningPath
 from secateur.support import replacing, require
 from secateur.views.phrases import plain
+from secateur.views.rules import leaf_rules
 from secateur.views.summaries import percent
-from secateur.views.tables import path_columns
+from secateur.views.tables import grid_text, path_columns
 from secateur.views.text import heading, tree_text
 
 _MOST_LEAVES_PRINTED = 100
 _PICTURE_FORMATS = ("png", "svg", "pdf")
 
 
-def say_tree(tree: BaseTree) -> None:
-    model = tree._model
+def say_tree(model: Model) -> None:
     say(f"Tree: {heading(model)}")
     say(tree_text(model.top(_MOST_LEAVES_PRINTED), whole=model))
     if model.n_leaves > _MOST_LEAVES_PRINTED:
         say("Branches marked … go on. `secateur show MODEL` prints them all.")
 
 
-def say_path(tree: BaseTree, **layout: Any) -> None:
-    say(f"Pruning path ({tree._model.outcome.risk_name})")
-    say(tree.path_._text(is_narrow=(width() or 80) < 80, **layout))
+def say_path(model: Model, **layout: Any) -> None:
+    say(f"Pruning path ({model.task.risk_name})")
+    say(PruningPath.of_model(model)._text(is_narrow=(width() or 80) < 80, **layout))
 
 
-def as_json(tree: BaseTree) -> dict[str, Any]:
-    model = tree._model
+def say_importances(model: Model) -> None:
+    own, shared = model.importances(False), model.importances(True)
+    rows = [["column", "own splits", "with surrogates"]]
+    for place in np.argsort(-shared):
+        rows.append([plain(model.schema.names[place]), percent(own[place]), percent(shared[place])])
+    n_shown = 3 if (own != shared).any() else 2
+    say(grid_text([row[:n_shown] for row in rows], left_aligned=[0]))
+
+
+def picture_of(model: Model, view: str | None = None) -> Any:
+    from secateur.views.plots import charts, tree
+
+    match view:
+        case None:
+            return tree.draw_tree(model)
+        case "path":
+            return PruningPath.of_model(model).plot()
+        case "costs":
+            return PruningPath.of_model(model).plot_costs()
+        case "importance":
+            return charts.draw_importance(model)
+        case "survival" if model.follow_up:
+            return charts.draw_survival(model)
+    raise ValueError(f"This tree has no picture for --{view}. Leave out --plot or --{view}.")
+
+
+def as_json(model: Model) -> dict[str, Any]:
     columns = path_columns(model.path, model.training_weight)
     return {
         "rows": model.tree.count[0],
-        "target": model.outcome.name,
-        "task": model.outcome.task,
+        "target": model.task.target_name,
+        "task": model.task.name,
         "columns": {column.name: column.kind for column in model.schema.columns},
         "blanks": dict(zip(model.schema.names, model.blanks, strict=True)),
-        "alpha": tree.alpha_,
-        "n_leaves": tree.n_leaves_,
-        "threshold": (point := model.outcome.operating_point) and vars(point),
+        "alpha": model.alpha,
+        "n_leaves": model.n_leaves,
+        "threshold": (point := model.task.operating_point) and vars(point),
         "path": as_records(columns),
-        "rules": [vars(rule) for rule in tree.to_rules()],
+        "rules": [vars(rule) for rule in leaf_rules(model)],
     }
 
 
@@ -84,8 +111,8 @@ def picture_saver(name: str | None) -> Callable[[Callable[[], Any]], None]:
 def advice(model: Model) -> Iterator[str]:
     if model.n_leaves == 1:
         yield f"The tree is a single leaf, because {_why_no_split(model)}"
-    classes, tree = model.outcome.classes, model.tree
-    if classes is None or len(classes) < 2 or model.outcome.operating_point:
+    classes, tree = model.task.classes, model.tree
+    if classes is None or len(classes) < 2 or model.task.operating_point:
         return
     rare, common = int(tree.totals[0].argmin()), int(tree.totals[0].argmax())
     if rare != common and classes[rare] not in model.predictions[model.leaves]:
@@ -112,7 +139,7 @@ def _why_no_split(model: Model) -> str:
             "no split is allowed: the columns do not vary, are ids, or the size limits forbid it."
         )
     on_error = ""
-    if model.outcome.risk_name in ("error rate", "cost per row"):
+    if model.settings.prunes_on_error:
         on_error = " Counting mistakes hides a change in probability: try --risk impurity."
     if len(path.alphas) == 1:
         return f"no split lowers the training loss.{on_error}"

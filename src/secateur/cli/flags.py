@@ -7,9 +7,10 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptiona
 from collections.abc import Callable
 from typing import Any
 
-CLASS_CRITERIA = ("gini", "entropy")
-NUMBER_CRITERIA = ("squared_error", "absolute_error", "quantile", "poisson", "gamma")
-RULES = ("paired", "1se", "min")
+from secateur.settings import CRITERIA, RULES
+
+TABLE_OUT = "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)"
+PICTURE_OUT = "a .png, .svg or .pdf file"
 LIST: dict[str, Any] = {"action": "append", "default": []}
 COLUMNS: dict[str, Any] = LIST | {"metavar": "COLUMN"}
 
@@ -83,8 +84,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
 
     # These have no default here, so that the estimator's own applies.
     add = parser.add_argument_group("the loss", argument_default=SUPPRESS).add_argument
-    add("--criterion", choices=CLASS_CRITERIA + NUMBER_CRITERIA, metavar="NAME",
-        help=", ".join(CLASS_CRITERIA + NUMBER_CRITERIA))  # fmt: skip
+    add("--criterion", choices=CRITERIA, metavar="NAME", help=", ".join(CRITERIA))
     add("--quantile", type=float, metavar="Q", help="predict this quantile")
     add("--shrink", type=float, metavar="K", help="the prior on rates (default 1; 0 is none)")
     add("--risk", choices=("auto", "impurity", "error"), help="what pruning trades against size")

@@ -6,15 +6,64 @@ import gc
 import io
 import os
 import sys
+import textwrap
 import warnings
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
-from importlib import import_module
-from types import ModuleType
+from typing import NoReturn
 
+from secateur import __version__
+from secateur.cli.commands import export, fit, judge, predict, saved
 from secateur.cli.console import check_outputs, remark
-from secateur.cli.parser import build_parser
 
 _INPUTS, _OUTPUTS = ("data", "model", "verify", "test"), ("out", "plot", "report")
+
+
+# Each command's flags, whose docstring is its help; and what runs it.
+COMMANDS = {
+    "fit": (fit.fit_flags, fit.run_fit),
+    "show": (saved.show_flags, saved.run_show),
+    "prune": (saved.prune_flags, saved.run_prune),
+    "steps": (saved.steps_flags, saved.run_steps),
+    "predict": (predict.predict_flags, predict.run_predict),
+    "explain": (predict.explain_flags, predict.run_explain),
+    "evaluate": (judge.evaluate_flags, judge.run_evaluate),
+    "stability": (judge.stability_flags, judge.run_stability),
+    "refit": (judge.refit_flags, judge.run_refit),
+    "export": (export.export_flags, export.run_export),
+    "report": (saved.report_flags, saved.run_report),
+}
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="secateur",
+        description="Small decision trees, pruned exactly and sized by cross-validation.",
+        epilog="example:\n  secateur fit credit.csv --target Status --out tree.json",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"secateur {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (add_flags, run) in COMMANDS.items():
+        summary, _, examples = (add_flags.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog="examples:\n" + textwrap.indent(textwrap.dedent(examples).strip(), "  "),
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        add_flags(command)
+        command.set_defaults(run=run)
+        given = (action.metavar for action in command._actions if not action.option_strings)
+        command.usage = f"%(prog)s {' '.join(map(str, given))} [options]"
+    return parser
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -28,7 +77,8 @@ def main(words: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: remark(str(message))
-            _load_command(arguments.command).run(arguments)
+            _load_core()
+            arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -42,14 +92,13 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _load_command(name: str) -> ModuleType:
+def _load_core() -> None:
     """What the libraries make on import lasts for good, so the collector need never sweep it."""
     gc.disable()
     try:
         # Numba before Arrow: a wheel of Arrow loads the system's C++ library, which can be too old
         # for a Numba from conda.
-        import_module("secateur.engine.jit.compiler")
-        return import_module(f"secateur.cli.commands.{name}")
+        import secateur.cli.display  # noqa: F401
     finally:
         gc.freeze()
         gc.enable()

@@ -1,4 +1,4 @@
-"""From the flags and a table to an estimator and the arguments of its `fit`."""
+"""From the flags and a table to the settings of a fit."""
 
 from __future__ import annotations
 
@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-import secateur
-from secateur.cli.flags import CLASS_CRITERIA
 from secateur.cli.naming import find_label, matching_label
 from secateur.cli.training_table import TrainingTable
-from secateur.estimators.base import BaseTree
+from secateur.settings import DEFAULTS, Family, Settings, criteria_of, option_names
 from secateur.views.phrases import count_of
 
 _FEW_VALUES = 10
-_ONLY_FOR = {
+_ONLY_FOR: dict[Family, tuple[str, ...]] = {
     "classification": ("risk", "cost", "prior"),
     "regression": ("quantile", "exposure"),
     "survival": ("event",),
@@ -25,8 +23,7 @@ _ONLY_FOR = {
 
 @dataclass(frozen=True)
 class Plan:
-    estimator: BaseTree
-    task: str
+    settings: Settings
     statement: str  # the task, and why
 
 
@@ -34,12 +31,7 @@ def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
     given, vectors = vars(arguments), table.vectors
     name, y = table.names["target"], vectors["target"]
     task, reason = _task(given, y)
-    kind: Any = {
-        "classification": secateur.TreeClassifier,
-        "regression": secateur.TreeRegressor,
-        "survival": secateur.SurvivalTree,
-    }[task]
-    params = {key: given[key] for key in kind._get_param_names() if key in given}
+    params = {key: given[key] for key in option_names(task) if key in given}
     if "shrink" in given and task == "classification":
         raise ValueError("--shrink is for rates and survival, and this is classification.")
     if task == "classification":
@@ -56,7 +48,7 @@ def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
     params |= {"monotonic_cst": table.directions} if table.directions else {}
     if (splitter := splitter_for(arguments, task, params.get("cv", 10))) is not None:
         params["cv"] = splitter
-    return Plan(kind(**params), task, f"Target {name!r}: {task}, {reason}.")
+    return Plan(Settings.of(task, **params), f"Target {name!r}: {task}, {reason}.")
 
 
 def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:
@@ -69,19 +61,21 @@ def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:
         raise ValueError("--time-order, --group and --repeats each decide the folds. Use one.")
     if arguments.time_order:
         return model_selection.TimeSeriesSplit(n_folds)
-    kind = "RepeatedStratifiedKFold" if task == "classification" else "RepeatedKFold"
-    seed = getattr(arguments, "random_state", 0)
-    return getattr(model_selection, kind)(
-        n_splits=n_folds, n_repeats=arguments.repeats, random_state=seed
-    )
+    kind = model_selection.RepeatedKFold
+    if task == "classification":
+        kind = model_selection.RepeatedStratifiedKFold
+    seed = getattr(arguments, "random_state", DEFAULTS.random_state)
+    return kind(n_splits=n_folds, n_repeats=arguments.repeats, random_state=seed)
 
 
-def _task(given: dict[str, Any], y: Any) -> tuple[str, str]:
+def _task(given: dict[str, Any], y: Any) -> tuple[Family, str]:
     implied = {
         task: f"--{flag}" for task, own in _ONLY_FOR.items() for flag in own if given.get(flag)
     }
     if criterion := given.get("criterion"):
-        task = "classification" if criterion in CLASS_CRITERIA else "regression"
+        task: Family = (
+            "classification" if criterion in criteria_of("classification") else "regression"
+        )
         implied[task] = f"--criterion {criterion}"
     if given["task"]:
         implied[given["task"]] = f"--task {given['task']}"
@@ -98,10 +92,9 @@ def _task(given: dict[str, Any], y: Any) -> tuple[str, str]:
     are_whole = (distinct % 1 == 0).all()
     if are_whole and len(distinct) <= 2:
         return "classification", f"because it holds only {' and '.join(f'{x:g}' for x in distinct)}"
-    hint = " (--task classification makes them classes)" * bool(
-        are_whole and len(distinct) <= _FEW_VALUES
-    )
-    return "regression", f"because it holds numbers{hint}"
+    if are_whole and len(distinct) <= _FEW_VALUES:
+        return "regression", "because it holds numbers (--task classification makes them classes)"
+    return "regression", "because it holds numbers"
 
 
 def _costs_and_priors(arguments: Namespace, labels: Any) -> dict[str, Any]:

@@ -18,13 +18,16 @@ from secateur.cli.naming import file_options, listed_columns
 from secateur.cli.scoring import model_columns, skipped_notes
 from secateur.data.tables import Table, as_table
 from secateur.data.vectors import Named
-from secateur.estimators.base import BaseTree
+from secateur.fit.dataset import read_dataset
+from secateur.fit.procedure import fit_dataset
 from secateur.io.headers import find_column, find_columns, matching_column
 from secateur.io.opening import open_table
 from secateur.io.reading import FileRows, Reader, Wanted, as_truths
 from secateur.io.source import FileOptions, Source
+from secateur.model.fitted import Model
 from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column, Notation
 from secateur.model.spellings import Spellings, folded, is_null, level_text
+from secateur.settings import Settings
 from secateur.support import some_of, suggestion
 from secateur.views.phrases import count_of
 
@@ -74,6 +77,9 @@ class TrainingTable:
     def fit_arguments(self) -> dict[str, Any]:
         return as_keywords(self.vectors)
 
+    def fit(self, settings: Settings) -> Model:
+        return fit_dataset(read_dataset(settings, self.X, self.y, **self.fit_arguments))
+
     def in_time_order(self) -> TrainingTable:
         if "time_order" not in self.vectors:
             return self
@@ -101,25 +107,25 @@ def read_training_table(arguments: Namespace) -> TrainingTable:
         for name in () if source.is_typed else features:
             rows.columns[name] = as_truths(rows.columns[name])
         return TrainingTable(
-            source.origin,
-            pa.table({name: rows.columns[name] for name in features}),
-            names,
-            rows.vectors(arguments.event),
-            [name for name in categorical if name in features],
-            directions,
-            reader.notes,
-            reader.missing_values(features),
-            reader.notations,
+            origin=source.origin,
+            features=pa.table({name: rows.columns[name] for name in features}),
+            names=names,
+            vectors=rows.vectors(arguments.event),
+            categorical=[name for name in categorical if name in features],
+            directions=directions,
+            notes=reader.notes,
+            missing_values=reader.missing_values(features),
+            notations=reader.notations,
         ).in_time_order()
 
 
-def read_fresh_table(name: str, arguments: Namespace, tree: BaseTree) -> TrainingTable:
+def read_fresh_table(name: str, arguments: Namespace, model: Model) -> TrainingTable:
     """More rows with their outcomes, read by a model's schema, codes and classes."""
-    model, options, codes = tree._model, file_options(arguments), tree.missing_values
+    options, codes = file_options(arguments), model.settings.missing_values
     if options.blank is None and isinstance(codes, list):  # which were for the target too
         options = replace(options, blank=[*map(level_text, codes)])
     with _opened(name, arguments, options) as (reader, names):
-        features, classes = model_columns(model.schema, None, reader.source), model.outcome.classes
+        features, classes = model_columns(model.schema, None, reader.source), model.task.classes
         kinds: dict[str, Wanted] = {**features, **{own: ROLES[role] for role, own in names.items()}}
         if classes is not None:
             kinds[names["target"]] = Column("", "category", tuple(classes.tolist()))

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from secateur.data.text_column import STYLES, CellError, TextColumn
+from secateur.data.text_column import STYLES, AmbiguousCellError, CellError, TextColumn
 from secateur.model.dates import ORDERS
 from secateur.model.schema import Notation
 
@@ -96,7 +96,7 @@ class Conventions:
         if style is None:
             place = column.difference(kind, possible)
             assert place is not None
-            column.refuse(place, _ambiguity(kind, possible))
+            column.refuse(place, _ambiguity(kind, possible), AmbiguousCellError)
         self._possible[column.name], self._chosen[column.name] = {style}, style
 
     def _learned(self, reading: Reading) -> str | None:

@@ -16,6 +16,7 @@ from secateur.model.arrays import Floats
 from secateur.model.conditions import parts_level_from_blank
 from secateur.model.fitted import Model
 from secateur.model.schema import NEW_LEVEL, Column, Schema
+from secateur.settings import ESTIMATOR_NAMES
 from secateur.support import refuse_columns, some_of, suggestion, warn
 
 _CELLS_WORTH_A_COPY = 100_000  # a smaller frame is copied faster than its columns are fetched
@@ -47,7 +48,7 @@ class NewLevelWarning(UserWarning):
 class Encoder:
     """Columns outside `used` are required, but are not read."""
 
-    def __init__(self, schema: Schema, used: Iterable[int], owner: str) -> None:
+    def __init__(self, schema: Schema, used: Iterable[int], owner: str = "the tree") -> None:
         self.schema, self.used, self.owner = schema, list(used), owner
         columns = [schema.columns[place] for place in self.used]
         self._is_all_numbers = all(c.kind == "number" and not c.missing_values for c in columns)
@@ -55,8 +56,8 @@ class Encoder:
         self._lost_by_pandas: dict[int, int] = {}  # by column, a level that it reads as blank
 
     @classmethod
-    def of(cls, model: Model, owner: str, *, reads_all: bool = False) -> Encoder:
-        used = model.used_columns
+    def of(cls, model: Model, *, reads_all: bool = False) -> Encoder:
+        used, owner = model.used_columns, ESTIMATOR_NAMES[model.settings.family]
         readable = [at for at, own in enumerate(model.schema.columns) if not own.n_unnamed_levels]
         encoder = cls(model.schema, readable if reads_all else used, owner)
         encoder._watched = set(used)

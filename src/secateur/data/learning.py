@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -15,8 +18,9 @@ from secateur.engine.predict import read_only_floats
 from secateur.model.arrays import Floats
 from secateur.model.dates import WrittenDate
 from secateur.model.schema import Column, Level, Notation, Schema
-from secateur.model.spellings import USUAL_BLANKS, level_text
-from secateur.support import refuse_columns
+from secateur.model.spellings import USUAL_BLANKS, is_null, level_text
+from secateur.settings import is_boolean, is_many, is_whole
+from secateur.support import refuse_columns, suggestion
 
 MAX_ROWS = 1_000_000_000  # a row's number must fit 30 bits
 
@@ -155,3 +159,71 @@ def _check_nothing_merged(column: Column, cells: Cells, encoded: Floats) -> None
             f"Column {column.name!r} has {cause}. Subtract its smallest value and pass the "
             "difference as a number, round it, or leave it out."
         )
+
+
+def categorical_places(option: Any, names: list[str]) -> set[int]:
+    if option is None or isinstance(option, str):
+        return set()
+    listed = list(option)
+    if len(listed) == len(names) and all(is_boolean(item) for item in listed):
+        return set(np.flatnonzero(listed).tolist())
+    return {column_place(item, names, "categorical_features") for item in listed}
+
+
+def missing_codes(option: Any, names: list[str]) -> dict[int, tuple[Level, ...]]:
+    """By position, the codes of each column that has any."""
+    if not hasattr(option, "items"):
+        by_place = dict.fromkeys(range(len(names)), _codes(option))
+    else:
+        by_place = {column_place(k, names, "missing_values"): _codes(v) for k, v in option.items()}
+    return {place: codes for place, codes in by_place.items() if codes}
+
+
+def _codes(given: Any) -> tuple[Level, ...]:
+    codes: list[Level] = []
+    for code in given if is_many(given) else [given]:
+        if is_null(code):
+            continue
+        if isinstance(code, Integral):
+            codes.append(int(code))
+        elif isinstance(code, Real) and np.isfinite(float(code)):
+            codes.append(float(code))
+        elif isinstance(code, str | Real | Decimal | dt.date | np.datetime64):
+            codes.append(str(code))
+        else:
+            raise ValueError(f"missing_values must hold numbers, text or dates, not {code!r}.")
+    return tuple(codes)
+
+
+def with_directions(option: Any, schema: Schema) -> Schema:
+    """The schema with each column's monotonic constraint."""
+    names, columns = schema.names, list(schema.columns)
+    if option is None:
+        return schema
+    if not hasattr(option, "items"):
+        option = dict(enumerate(option))
+        if len(option) != len(names):
+            raise ValueError(
+                f"monotonic_cst has {len(option)} values, but X has {len(names)} columns."
+            )
+    for key, direction in option.items():
+        place = column_place(key, names, "monotonic_cst")
+        if direction not in (-1, 0, 1):
+            raise ValueError(f"monotonic_cst must hold -1, 0 or 1, not {direction!r}.")
+        if direction and schema.columns[place].kind == "category":
+            raise ValueError(
+                f"monotonic_cst constrains {names[place]!r}, whose levels have no order. "
+                "Make it an ordered category or a number."
+            )
+        columns[place] = replace(columns[place], direction=int(direction))  # type: ignore[arg-type]
+    return replace(schema, columns=tuple(columns))
+
+
+def column_place(column: Any, names: list[str], option: str) -> int:
+    if is_whole(column, 0) and column < len(names):
+        return int(column)
+    if column not in names:
+        raise ValueError(
+            f"{option} names the unknown column {column!r}. {suggestion(column, names)}"
+        )
+    return names.index(column)

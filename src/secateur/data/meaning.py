@@ -93,14 +93,14 @@ def _read_texts(column: Column, texts: list[Any]) -> list[Any]:
     import pyarrow as pa
 
     from secateur.data.conventions import Conventions, Reading
-    from secateur.data.text_column import TextColumn
+    from secateur.data.text_column import AmbiguousCellError, TextColumn
 
     order = column.notation.date_order if column.notation else None
     cells = TextColumn(column.name, pa.array(texts, pa.large_string()), str, date_order=order)
     kind = "date" if column.has_dates else "number"
     values, faults = Conventions().read([Reading(cells, kind, column.notation)])
     for fault in faults:
-        is_ambiguous = "ambiguous" in fault.problem
+        is_ambiguous = isinstance(fault, AmbiguousCellError)
         raise _wrong_kind(
             column, repr(fault.cell) + (", which is ambiguous" if is_ambiguous else "")
         )

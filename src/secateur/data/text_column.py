@@ -40,7 +40,11 @@ class CellError(ValueError):
 
     def __init__(self, place: str, column: str, cell: str, problem: str) -> None:
         super().__init__(f"{place}, column {column!r}: {cell!r} {problem}")
-        self.column, self.cell, self.problem = column, cell, problem
+        self.column, self.cell = column, cell
+
+
+class AmbiguousCellError(CellError):
+    """One that can be read in two ways."""
 
 
 class TextColumn:
@@ -182,9 +186,9 @@ class TextColumn:
         kept = self._level_texts if kind == "text" else self._value_texts
         return [word for word in self._texts.filter(kept.is_null()).to_pylist() if word]
 
-    def refuse(self, distinct: int, problem: str) -> NoReturn:
+    def refuse(self, distinct: int, problem: str, kind: type[CellError] = CellError) -> NoReturn:
         place = self._place_of(pc.index(self._indices, distinct).as_py())
-        raise CellError(place, self.name, self._texts[distinct].as_py(), problem)
+        raise kind(place, self.name, self._texts[distinct].as_py(), problem)
 
     def _refuse_mixture(self, marks: pa.Array, problem: str) -> None:
         if len(distinct := marks.drop_null().unique()) > 1:

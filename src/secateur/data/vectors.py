@@ -8,7 +8,6 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import column_or_1d
 
 from secateur.data.cells import (
     Cells,
@@ -64,7 +63,7 @@ def read_vector(values: Any, name: str, n_rows: int) -> Cells:
     else:
         array = as_array(values)
         if array.ndim == 2 and array.shape[1] == 1 and name == TARGET:
-            array = column_or_1d(array, warn=True)
+            array = array[:, 0]
         if array.ndim != 1:
             raise ValueError(
                 f"{name} should be a 1d array, with one value per row, not of shape {array.shape}."
@@ -152,14 +151,18 @@ def _check_labels(values: list[Any]) -> None:
             )
         is_plain = isinstance(value, str | int | float)
         if not is_plain or isinstance(value, str) != isinstance(values[0], str):
-            beside = f" beside {values[0]!r}" * is_plain
+            beside = f" beside {values[0]!r}" if is_plain else ""
             raise ValueError(
                 f"Unknown label type: y holds {value!r}{beside}. "
                 "Classes must be all text or all whole numbers: try y.astype(str)."
             )
-    if len(values) > MAX_CLASSES:
+    check_class_count(len(values))
+
+
+def check_class_count(n_classes: int) -> None:
+    if n_classes > MAX_CLASSES:
         raise ValueError(
-            f"y has {len(values):,} classes, and the limit is {MAX_CLASSES:,}. "
+            f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. "
             "If it is a continuous amount, use TreeRegressor."
         )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -10,115 +9,139 @@ import dask
 import numpy as np
 
 from secateur.data.encoding import Encoder
+from secateur.data.learning import categorical_places, missing_codes
 from secateur.data.tables import is_dask
-from secateur.data.vectors import Named, name_of
-from secateur.distributed.bins import Binner, binned_schema, bucket_count, cluster_folds
-from secateur.distributed.finishing import finish
-from secateur.distributed.growth import ClusterJob, grow_saplings
-from secateur.distributed.partition import WHOLE, Shape, over_partitions
-from secateur.distributed.survey import EXPOSURE, GROUP, WEIGHT, Survey, Y, merge_surveys, survey
+from secateur.data.vectors import name_of
+from secateur.distributed.growth import ClusterJob
+from secateur.distributed.partition import (
+    Binner,
+    Shape,
+    bucket_count,
+    cluster_folds,
+    over_partitions,
+)
+from secateur.distributed.survey import (
+    EXPOSURE,
+    GROUP,
+    WEIGHT,
+    Survey,
+    Y,
+    binned_schema,
+    merge_surveys,
+    survey,
+)
+from secateur.distributed.trainer import ClusterTrainer
+from secateur.engine.grow.greedy import automatic_leaf_size
 from secateur.engine.presort.columns import Layout
-from secateur.engine.target import Target
-from secateur.engine.workers import Workers
-from secateur.fit.dataset import growth_settings, pruned
-from secateur.model.arrays import Floats, Ints
+from secateur.fit.folds import generator
+from secateur.fit.procedure import fit_model
+from secateur.model.arrays import Ints
 from secateur.model.fitted import Model
 from secateur.model.schema import Schema
-from secateur.settings import (
-    categorical_places,
-    check_options,
-    generator,
-    missing_codes,
-    require_values,
-)
+from secateur.settings import Settings
+from secateur.support import warn
+from secateur.tasks import TASKS
+from secateur.tasks.rate import Rate
 from secateur.views.summaries import limit_text
 
-_CRITERIA = ("gini", "entropy", "squared_error", "poisson")
-_PLAIN = {"missing": "learn", "monotonic_cst": None, "runner_ups": 0, "search": "greedy"}
+_SUMMABLE = ("gini", "entropy", "squared_error", "poisson")
+_UNSUPPORTED = ("missing", "monotonic_cst", "runner_ups", "search")
 _TARGET_RANGE = (1e-100, 1e100)  # squares are summed as they are, with no rescaling
 
 
-def fit_on_cluster(
-    estimator: Any, X: Any, y: Any, weight: Any, groups: Any, counts: Any, exposure: Any
+def fit_frame(
+    settings: Settings,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    counts: Any = None,
+    exposure: Any = None,
 ) -> Model:
-    params = estimator._own_params()
-    _check_supported(params, counts)
-    frame, features = _one_frame(X, {Y: y, WEIGHT: weight, GROUP: groups, EXPOSURE: exposure})
-    is_class, is_rate = params["criterion"] in ("gini", "entropy"), params["criterion"] == "poisson"
-    names = [*map(str, features)]
-    listed = categorical_places(params["categorical_features"], names)
-    codes = missing_codes(params["missing_values"], names)
-    raw, max_bins = frame.to_delayed(), int(params["max_bins"])
-    merge = partial(merge_surveys, max_bins=max_bins)
-    found: Survey = over_partitions(survey, merge, raw, features, listed, codes, is_class, max_bins)
-    if found.blanks is None or found.n_rows == 0:
-        raise ValueError("X has no rows with any weight, and a tree needs at least one.")
-    schema, bins = binned_schema(found, max_bins)
-    layout = Layout.of(schema, np.zeros(len(features), np.int8), bool(params["level_guard"]))
-    classes = np.array(found.classes, found.class_type) if is_class else None
-    if not is_class:
-        _check_numbers(found, schema, layout)
+    _check_supported(settings, counts, exposure)
+    frame, features = _one_frame(
+        X, {Y: y, WEIGHT: sample_weight, GROUP: groups, EXPOSURE: exposure}
+    )
+    raw = frame.to_delayed()
+    seen = _survey_all(settings, raw, features)
+    schema, bins = binned_schema(seen, int(settings.max_bins))
+    layout = Layout.of(schema, bool(settings.level_guard))
+    task = TASKS[settings.task_name].of(
+        settings,
+        y if isinstance(y, str) else name_of(y),
+        classes=np.array(seen.classes, seen.class_type) if seen.classes else None,
+        has_exposure=exposure is not None,
+    )
+    is_rate = isinstance(task, Rate)
+    if task.classes is None:
+        _check_numbers(seen, schema, layout)
+        task.check_range(np.array(seen.y_range))
 
-    name = y if isinstance(y, str) else name_of(y)
-    some_y = Named(name, np.array(found.y_range) if classes is None else classes)
-    some_exposure = None if exposure is None else np.ones(len(some_y.values))
-    outcome = estimator._response(some_y, len(some_y.values), some_exposure, classes).outcome
-
-    def make_target(values: Any, amounts: Floats | None, weights: Floats, shares: Ints) -> Target:
-        if classes is not None:
-            values = classes[values]
-        own = values if amounts is None else values * amounts
-        return estimator._response(own, len(own), amounts, classes).target(weights, shares, False)
-
-    n_folds, given = cluster_folds(params, sum(found.lengths), groups)
-    seed = int(generator(params["random_state"]).integers(2**62))
-    n_buckets = bucket_count(schema, n_folds, groups is not None) if given is None else 0
+    n_folds, given = cluster_folds(settings, sum(seen.lengths), groups)
     binner = Binner(
-        Encoder(schema, range(len(features)), ""), bins, classes, is_rate, n_folds, seed, n_buckets
+        encoder=Encoder(schema, range(len(features))),
+        bins=bins,
+        classes=task.classes,
+        is_rate=is_rate,
+        n_folds=n_folds,
+        seed=int(generator(settings.random_state).integers(2**62)),
+        n_buckets=bucket_count(schema, n_folds, groups is not None) if given is None else 0,
     )
-    firsts = np.cumsum([0, *found.lengths]).tolist()
-    parts = dask.persist(
-        *(
-            dask.delayed(binner.bin)(part, first, None if given is None else given[first:stop])
-            for part, first, stop in zip(raw, firsts, firsts[1:], strict=False)
-            if stop > first
-        )
-    )
-    centre = 0.0 if is_class or is_rate else float(np.clip(0, *found.y_range))
-    shape = Shape(len(found.classes), weight is not None, is_rate, centre)
-    is_binned = np.array([column.n_bins is not None for column in schema.columns])
+    # The nearest value to 0 in the target's range. A rate's loss does not allow a shift.
+    centre = 0.0 if seen.classes or is_rate else float(np.clip(0, *seen.y_range))
     job = ClusterJob(
-        parts,
-        bins,
-        is_binned,
-        layout,
-        shape,
-        growth_settings(params, len(features), found.n_rows),
-        make_target,
+        settings=settings,
+        schema=schema,
+        task=task,
+        parts=_bin_all(binner, raw, seen.lengths, given),
+        bins=bins,
+        layout=layout,
+        shape=Shape(len(seen.classes), sample_weight is not None, is_rate, centre),
+        automatic_leaf_size=automatic_leaf_size(seen.n_rows),
     )
-    with Workers(1, 0) as workers:
-        saplings = grow_saplings(job, [WHOLE, *range(n_folds)], workers)
-    if not all(sapling.root_sums.any() for sapling in saplings):
-        raise ValueError(
-            "A fold has no training row. Give more rows or groups, or a number as alpha."
-        )
-    tree, path, cut_short = finish(job, saplings, params["max_leaves"], n_buckets)
-    grown = Model(
-        schema, outcome, tree, path, found.blanks, tree.is_split, 0.0, cut_short=cut_short
-    )
-    model = pruned(grown, params["alpha"], params["rule"], params["max_leaves"])
+    assert seen.blanks is not None
+    model = fit_model(ClusterTrainer(job, n_folds, binner.n_buckets, seen.blanks))
     if text := limit_text(model):
-        warnings.warn(text, stacklevel=4)
+        warn(text)
     return model
 
 
-def _check_supported(params: dict[str, Any], counts: Any) -> None:
-    check_options(params)
-    if params.get("criterion") not in _CRITERIA:
+def _survey_all(settings: Settings, raw: list[Any], features: list[Any]) -> Survey:
+    names, max_bins = [*map(str, features)], int(settings.max_bins)
+    survey_one = partial(
+        survey,
+        features=features,
+        listed=categorical_places(settings.categorical_features, names),
+        codes=missing_codes(settings.missing_values, names),
+        is_class=settings.family == "classification",
+        max_bins=max_bins,
+    )
+    seen: Survey = over_partitions(survey_one, partial(merge_surveys, max_bins=max_bins), raw)
+    if seen.n_rows == 0:
+        raise ValueError("X has no rows with any weight, and a tree needs at least one.")
+    return seen
+
+
+def _bin_all(binner: Binner, raw: list[Any], lengths: list[int], folds: Ints | None) -> Any:
+    """The binned partitions, kept on the workers."""
+    firsts, parts = np.cumsum([0, *lengths]).tolist(), []
+    for part, first, stop in zip(raw, firsts, firsts[1:], strict=False):
+        if stop > first:
+            parts.append(
+                dask.delayed(binner.bin)(part, first, None if folds is None else folds[first:stop])
+            )
+    return dask.persist(*parts)
+
+
+def _check_supported(settings: Settings, counts: Any, exposure: Any) -> None:
+    settings.check()
+    if settings.criterion not in _SUMMABLE:
         raise ValueError(
-            f"On Dask the criterion must be one of {', '.join(_CRITERIA)}. Fit a sample in memory."
+            f"On Dask the criterion must be one of {', '.join(_SUMMABLE)}. Fit a sample in memory."
         )
-    require_values(params, _PLAIN, "A fit on Dask")
+    settings.check_exposure(exposure)
+    settings.require_defaults(_UNSUPPORTED, "A fit on Dask")
     if counts is not None:
         raise ValueError("A fit on Dask does not support counts. Use sample_weight.")
 

@@ -1,26 +1,38 @@
-"""What a worker does with one binned partition."""
+"""What a worker does with one partition: bin it, deal it to folds, and add up its rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from numbers import Integral
 from typing import Any
 
 import dask
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
+from secateur.data.encoding import Encoder
+from secateur.data.tables import as_table
 from secateur.distributed.bins import Bins
 from secateur.distributed.histograms import GREATEST, LEAST, SQUARES, add_to_bins
+from secateur.distributed.survey import GROUP, row_values
 from secateur.engine.predict import Router
 from secateur.engine.target import Target
 from secateur.fit.curve import Staircases, hold_out, moments_of
 from secateur.fit.dispersion import products
+from secateur.fit.folds import checked_pairs
+from secateur.fit.units import row_keys
 from secateur.model.arrays import Floats, Ints, sums_by
 from secateur.model.path import PathArrays
+from secateur.model.schema import Schema
+from secateur.model.spellings import level_text
 from secateur.model.tree import Tree
+from secateur.settings import Settings
 
 WHOLE = -1  # in place of a fold: the tree that trains on every row
+_NEVER_TESTED = -2
 MOST_BUCKETS = 1024  # standard errors count these, which are as independent as the units in them
 _CELLS_PER_BLOCK = 400_000  # rows are decoded a few megabytes at a time
 
@@ -78,6 +90,82 @@ class Partition:
             return np.column_stack(parts), self.y.astype(np.int32)
         amounts = parts[-1] * (self.y - shape.centre)
         return np.column_stack([amounts, *parts]), np.zeros(len(self.y), np.int32)
+
+
+def cluster_folds(settings: Settings, n_rows: int, groups: Any) -> tuple[int, Ints | None]:
+    """How many folds there are, and each row's if the user has dealt them."""
+    cv = settings.cv
+    if not settings.is_validated:
+        return 0, None
+    if isinstance(cv, Integral):
+        return int(cv), None
+    problem = "On Dask, cv must be a number, a KFold, a PredefinedSplit, or pairs of positions"
+    if groups is not None or (
+        hasattr(cv, "split") and type(cv).__name__ not in ("KFold", "PredefinedSplit")
+    ):
+        raise ValueError(f"{problem}; and with groups, a number.")
+    pairs = checked_pairs(cv.split(np.empty((n_rows, 0))) if hasattr(cv, "split") else cv, n_rows)
+    folds = np.full(n_rows, _NEVER_TESTED, np.int32)
+    for number, (train, test) in enumerate(pairs):
+        times = np.bincount(np.append(train, test), minlength=n_rows)
+        if (times != 1).any() or (folds[test] != _NEVER_TESTED).any():
+            raise ValueError(
+                f"{problem}, in which each fold trains on all rows but those it alone tests."
+            )
+        folds[test] = number
+    return len(pairs), folds
+
+
+def bucket_count(schema: Schema, n_folds: int, has_groups: bool) -> int:
+    """No worker sees enough rows to test for copies. But with two many-valued columns, rows that
+    are equal by chance are too few to matter, so equal rows are simply kept together."""
+    n_many_valued = sum(column.n_bins is not None for column in schema.columns)
+    if not n_folds or not (has_groups or n_many_valued >= 2):
+        return 0
+    return n_folds * max(MOST_BUCKETS // n_folds, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Binner:
+    encoder: Encoder
+    bins: Bins
+    classes: NDArray[Any] | None
+    is_rate: bool
+    n_folds: int
+    seed: int
+    n_buckets: int  # 0 if rows are the units
+
+    def bin(self, part: Any, first_row: int, folds: Ints | None) -> Partition:
+        y, weights, exposure, keep = row_values(part, self.classes is not None)
+        if self.classes is not None:
+            y = np.searchsorted(self.classes, y[0]).astype(np.uint16)[y[1]]
+        if self.is_rate:
+            exposure = np.ones(len(y)) if exposure is None else exposure
+            y = y / np.where(keep, exposure, 1)
+        table, buckets = self.encoder.encode(as_table(part)), None
+        if folds is None and self.n_folds == 0:
+            folds = np.full(len(part), _NEVER_TESTED, np.int8)
+        elif folds is None:
+            hashes = self._hashes(part, first_row, [*table.T, y.astype(np.float64)])
+            folds = (hashes % self.n_folds).astype(np.min_scalar_type(-self.n_folds))
+            buckets = (hashes % self.n_buckets).astype(np.int32) if self.n_buckets else None
+        own = (
+            None if values is None else values[keep]
+            for values in (self.bins.encode(table), y, weights, exposure, folds, buckets)
+        )
+        return Partition(*own)  # type: ignore[arg-type]
+
+    def _hashes(self, part: Any, first_row: int, columns: list[Floats]) -> Ints:
+        """Of each row's group, content or position, so that partitioning makes no difference."""
+        keys: Ints = np.arange(first_row, first_row + len(part), dtype=np.uint64)
+        if GROUP in part:
+            places, names = part[GROUP].factorize()
+            if (places < 0).any():
+                raise ValueError("groups is blank in some rows. Give each a group of its own.")
+            keys = pd.util.hash_array(np.array([*map(level_text, names.tolist())], object))[places]
+        elif self.n_buckets:
+            keys = row_keys(columns)
+        return pd.util.hash_array(keys ^ np.uint64(self.seed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +281,7 @@ class Validation:
             for fold, grown in self.fold_trees.items():
                 rows = np.flatnonzero(block.folds == fold)
                 counts = np.ones(len(rows), np.int64)
-                held_out = hold_out(*grown, self.alphas, table, scoring, rows, counts)
+                held_out = hold_out(*grown, self.alphas, table, scoring, rows=rows, counts=counts)
                 yield block, held_out.staircases(scoring), weights
 
 

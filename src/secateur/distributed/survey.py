@@ -9,11 +9,11 @@ import numpy as np
 
 from secateur.data.learning import in_name_order, learn_schema
 from secateur.data.tables import as_table
-from secateur.data.vectors import TARGET, read_labels, read_numbers, refuse_rows
-from secateur.distributed.bins import Sketch
+from secateur.data.vectors import TARGET, check_class_count, read_labels, read_numbers, refuse_rows
+from secateur.distributed.bins import Bins, Sketch
 from secateur.engine.presort.columns import refuse_infinity
 from secateur.model.arrays import Floats, Ints
-from secateur.model.schema import MICROSECONDS_PER_DAY, Column, Notation
+from secateur.model.schema import MICROSECONDS_PER_DAY, Column, Notation, Schema
 from secateur.model.spellings import level_text
 
 MAX_LEVELS = 65_000
@@ -75,15 +75,16 @@ def merge_surveys(one: Survey, other: Survey, max_bins: int) -> Survey:
         return replace(other if one.blanks is None else one, lengths=lengths)
     pairs = zip(one.columns, other.columns, one.sketches, other.sketches, strict=True)
     columns, sketches = zip(*(_merged(*pair, max_bins) for pair in pairs), strict=True)
+    check_class_count(len({*one.classes, *other.classes}))
     return Survey(
-        lengths,
-        one.n_rows + other.n_rows,
-        columns,
-        sketches,
-        one.blanks + other.blanks,
-        tuple(sorted({*one.classes, *other.classes})),
-        one.class_type,
-        (min(one.y_range[0], other.y_range[0]), max(one.y_range[1], other.y_range[1])),
+        lengths=lengths,
+        n_rows=one.n_rows + other.n_rows,
+        columns=columns,
+        sketches=sketches,
+        blanks=one.blanks + other.blanks,
+        classes=tuple(sorted({*one.classes, *other.classes})),
+        class_type=one.class_type,
+        y_range=(min(one.y_range[0], other.y_range[0]), max(one.y_range[1], other.y_range[1])),
     )
 
 
@@ -109,3 +110,18 @@ def _merged(
             f"Column {one.name!r} differs in type between partitions. Give it one with astype."
         )
     return one, sketch.merged(other_sketch, max_bins) if sketch and other_sketch else None
+
+
+def binned_schema(found: Survey, max_bins: int) -> tuple[Schema, Bins]:
+    columns, tops = [], []
+    for column, sketch in zip(found.columns, found.sketches, strict=True):
+        own = (
+            np.arange(len(column.levels), dtype=float)
+            if sketch is None
+            else sketch.bin_tops(max_bins)
+        )
+        tops.append(own / MICROSECONDS_PER_DAY if column.kind == "date" else own)
+        columns.append(
+            column if sketch is None or sketch.is_exact else replace(column, n_bins=len(own))
+        )
+    return Schema(tuple(columns), is_named=True), Bins(tops)

@@ -22,7 +22,7 @@ from secateur.model.tree import (
     UNPLACED,
     UNSEEN_LEVEL,
     Routes,
-    Tree,
+    Structure,
 )
 
 _CELLS_PER_CALL = 200_000  # a part that has to be converted then stays in the cache
@@ -71,11 +71,11 @@ def _pack_sides(splits: Records, levels: Ints) -> Ints:
 
 
 class Router:
-    """Routes through the subtree that has the splits `is_split`."""
+    """Routes through the subtree that has the splits `is_split`, or by default through them all."""
 
-    def __init__(self, tree: Tree, is_split: Bools) -> None:
+    def __init__(self, tree: Structure, is_split: Bools | None = None) -> None:
         self.tree = tree
-        inner = np.flatnonzero(is_split)
+        inner = np.flatnonzero(tree.is_split if is_split is None else is_split)
         left, splits = tree.nodes["left"][inner], tree.splits.take(tree.nodes["split"][inner])
         self.steps = np.zeros(left.max(initial=0) + 2, STEP)
         self.steps["left"][inner], self.steps["column"][inner] = left, splits["column"]
@@ -107,7 +107,7 @@ class Router:
         """The same for some of its rows."""
         return self.leaves(_SomeRows(table, rows))
 
-    def routes(self, table: Floats, leaves: Ints) -> Routes:
+    def routes(self, parent: Ints, table: Floats, leaves: Ints) -> Routes:
         """Group rows by how they came to their leaves."""
         tree, n_nodes = self.tree, len(self.steps)
         of_row, n_routes, n_done = leaves.astype(np.int64), n_nodes, 0
@@ -117,7 +117,7 @@ class Router:
             detours = np.append(detours, np.zeros(len(detours) + 1024, DETOUR))
             n_traced, n_routes = trace_routes(
                 table[n_done:],
-                tree.parent,
+                parent,
                 tree.nodes,
                 tree.splits,
                 tree.levels,

@@ -4,16 +4,26 @@ The least cost of a branch is piecewise linear in alpha. Each bend is a set of s
 together, known by the risk they save and the leaves they add. Going up the tree, a node takes over
 its children's bends in a heap. Those at or above its own link strength would go after it, so they
 go with it: it absorbs them, strongest first, which raises its own strength.
+
+For example, a root of risk 10 has a leaf of risk 4, and a node of risk 5 whose two leaves have
+risk 0. That node saves 5 with 1 added leaf: a bend at alpha 5. The root's own split saves 1 with 1
+leaf. The bend at 5 is above 1, so the root absorbs it, and saves 6 with 2 leaves. Both go at
+alpha 3.
+
+The best subtree of a size that the path skips is found by a knapsack, in O(nodes x leaves).
 """
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
 from secateur.engine.jit.compiler import helper, kernel, wide
 from secateur.engine.tree_sums import add_children_to_parents, clear_below_leaves
 from secateur.model.arrays import Bools, Floats, Ints, Records
-from secateur.model.path import TIE, PathArrays
+from secateur.model.fitted import Model
+from secateur.model.path import TIE, PathArrays, choose_entry
 from secateur.model.tree import Tree
 
 NONE = -1
@@ -111,30 +121,60 @@ def fill_least_risks(left: Ints, risk: Floats, starts: Ints, least: Floats) -> N
         own[0] = risk[node]
         if len(own) == 1:
             continue
-        for n_splits in range(1, len(own)):
-            own[n_splits] = np.inf
         lefts = least[starts[left[node]] : starts[left[node] + 1]]
         rights = least[starts[left[node] + 1] : starts[left[node] + 2]]
-        for on_left in range(min(len(lefts), len(own) - 1)):
-            rest = own[on_left + 1 :]
-            for on_right in range(min(len(rights), len(rest))):
-                rest[on_right] = min(rest[on_right], lefts[on_left] + rights[on_right])
+        combine_branches(lefts, rights, own)
+
+
+@helper
+def combine_branches(lefts: Floats, rights: Floats, least: Floats) -> None:
+    """From each child's least risk by number of splits, fill in their parent's from 1 split on."""
+    for n_splits in range(1, len(least)):
+        least[n_splits] = np.inf
+    for on_left in range(min(len(lefts), len(least) - 1)):
+        rest = least[on_left + 1 :]
+        for on_right in range(min(len(rights), len(rest))):
+            rest[on_right] = min(rest[on_right], lefts[on_left] + rights[on_right])
+
+
+@helper
+def splits_for_first(first: Floats, second: Floats, n_splits: int, least: float) -> int:
+    """How many of `n_splits` the first branch gets, for the risk `least`. At a tie, the more."""
+    share = min(n_splits, len(first) - 1)
+    while first[share] + second[n_splits - share] > least + TIE * abs(least):
+        share -= 1
+    return share
 
 
 @kernel
 def trace_subtree(left: Ints, starts: Ints, least: Floats, n_splits: Ints, is_split: Bools) -> None:
-    """Share out `n_splits[0]` down the tree. At a tie the left child gets more."""
+    """Share out `n_splits[0]` down the tree."""
     for node in range(len(left)):
         if n_splits[node] == 0:
             continue
         is_split[node] = True
         lefts = least[starts[left[node]] : starts[left[node] + 1]]
         rights = least[starts[left[node] + 1] : starts[left[node] + 2]]
-        below, goal = n_splits[node] - 1, least[starts[node] + n_splits[node]]
-        on_left = min(below, len(lefts) - 1)
-        while lefts[on_left] + rights[below - on_left] > goal + TIE * abs(goal):
-            on_left -= 1
+        below = n_splits[node] - 1
+        on_left = splits_for_first(lefts, rights, below, least[starts[node] + n_splits[node]])
         n_splits[left[node]], n_splits[left[node] + 1] = on_left, below - on_left
+
+
+def chosen_subtree(model: Model) -> Model:
+    """The subtree that the model's `alpha`, `rule` and `max_leaves` ask for."""
+    tree, path, settings = model.tree, model.path, model.settings
+    if settings.is_validated:
+        # One row cannot be cross-validated, and its tree is the root.
+        return model.at_entry(choose_entry(path.curve, settings.rule) if path.curve else 0)
+    n_grown = (len(tree.nodes) + 1) // 2
+    limit = min(int(settings.max_leaves or n_grown), n_grown)
+    if settings.alpha is None and limit == n_grown:
+        return replace(model, is_split=tree.is_split, alpha=0.0)
+    alpha = float(settings.alpha or 0)
+    scaled = path.in_path_units(alpha)
+    subtree = model.with_splits(least_cost_subtree(tree, path, limit, scaled))
+    is_optimal = subtree.entry == path.entry_at(scaled)
+    return replace(subtree, alpha=alpha) if is_optimal else subtree
 
 
 def find_path(

@@ -50,6 +50,7 @@ class NodeFigures:
 class Target(ABC):
     """Losses are in path units: the user's divided by ``2 ** exponent``."""
 
+    loss: Any
     exponent = 0
     gain_factor = 1.0  # from the criterion's own sums to path units
 

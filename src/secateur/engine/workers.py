@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
@@ -16,6 +18,9 @@ Result = TypeVar("Result")
 
 # Below this many cells of work, threads spend longer waiting for the GIL than they save.
 MIN_CELLS_FOR_THREADS = 30_000
+# A growing tree needs about as much memory as the table. From this size on, threads therefore work
+# on each fold in pairs: one scores the last fold while the other splits the next one's root.
+CELLS_FOR_PAIRS = 10_000_000
 
 _watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
 
@@ -44,18 +49,49 @@ class Workers:
         # and hears Ctrl-C at once.
         is_long = cells >= 100 * MIN_CELLS_FOR_THREADS
         self._pool = ThreadPoolExecutor(self.n_threads) if is_long or self.n_threads > 1 else None
-        self._is_stopped = False
-        self._watcher, self._n_trees, self._done = _watcher.get(), n_trees, 0.0
-        self._lock = threading.Lock()
+        self._progress = _Progress(n_trees)
+        self._may_use_cluster = True
 
     def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        self._is_stopped = True
+        self._progress.is_stopped = True
         if self._pool:
             # Tasks that wait end themselves: cancelling one would not wake a thread in `wait`.
             self._pool.shutdown(wait=error is None)
+
+    @property
+    def has_pool(self) -> bool:
+        return self._pool is not None
+
+    def inline(self) -> Workers:
+        """For a task that is already on one of the threads: all that it asks for runs there."""
+        view = self._with_threads(1)
+        view._pool, view._may_use_cluster = None, False
+        return view
+
+    def _with_threads(self, n_threads: int) -> Workers:
+        view = object.__new__(Workers)
+        vars(view).update(vars(self), n_threads=n_threads)
+        return view
+
+    def run_folds(
+        self,
+        grow: Callable[[int, Workers], Item],
+        score: Callable[[Item], Result],
+        n_folds: int,
+        shared_cells: int,
+    ) -> list[Result]:
+        """Grow and score each fold. `shared_cells`: the size of a tree that threads can share."""
+        if shared_cells < CELLS_FOR_PAIRS or self.n_threads == 1 or is_on_cluster():
+            inline = self.inline()
+            return self.spread(lambda fold: score(grow(fold, inline)), range(n_folds))
+        n_teams = min(self.n_threads // 2, n_folds)
+        team = self._with_threads(math.ceil(self.n_threads / n_teams))
+        with Workers(n_teams, MIN_CELLS_FOR_THREADS) as leaders:
+            scoring = leaders.map(lambda fold: self.submit(score, grow(fold, team)), range(n_folds))
+        return [future.result() for future in scoring]
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         if self._pool:
@@ -69,8 +105,7 @@ class Workers:
         return self.submit(function, *arguments).result()
 
     def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        if self._is_stopped:
-            raise CancelledError
+        self._progress.check()
         return function(*arguments)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -82,7 +117,7 @@ class Workers:
 
     def spread(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """As `map`, for whole trees. Under joblib's Dask backend they grow on the cluster."""
-        if not is_on_cluster():
+        if not (self._may_use_cluster and is_on_cluster()):
             return self.map(function, items)
         parcel = _Parcel(function)
         results: list[Result] = joblib.Parallel(n_jobs=-1, batch_size=1)(
@@ -95,8 +130,21 @@ class Workers:
 
     def advance(self, trees: float) -> None:
         """Note that this much of a tree is grown. In an abandoned job, end the calling task."""
-        if self._is_stopped:
+        self._progress.advance(trees)
+
+
+class _Progress:
+    def __init__(self, n_trees: int) -> None:
+        self.is_stopped = False
+        self._watcher, self._n_trees, self._done = _watcher.get(), n_trees, 0.0
+        self._lock = threading.Lock()
+
+    def check(self) -> None:
+        if self.is_stopped:
             raise CancelledError
+
+    def advance(self, trees: float) -> None:
+        self.check()
         if self._watcher:
             with self._lock:
                 self._done += trees
@@ -114,3 +162,14 @@ class _Parcel:
 
     def __sizeof__(self) -> int:
         return 1 << 20  # enough to count as large, which its shallow size would not
+
+
+def thread_count(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return 1
+    return int(n_jobs) if n_jobs > 0 else max(_cores() + 1 + int(n_jobs), 1)
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())

@@ -1,161 +1,196 @@
-"""What the three estimators share."""
+"""What the three estimators share: scikit-learn's conventions around a model."""
 
 from __future__ import annotations
 
 import copy
 import os
-from abc import abstractmethod
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import column_or_1d
 
-from secateur import __version__
-from secateur.data.encoding import Encoder
-from secateur.data.learning import column_names, learn_schema
-from secateur.data.tables import as_table, is_dask
-from secateur.data.vectors import check_aligned, read_groups, read_weights
-from secateur.engine.predict import Router
-from secateur.engine.prune import without_branches
-from secateur.engine.workers import Workers
-from secateur.estimators.exporting import Exporting
-from secateur.estimators.params_json import params_to_json
-from secateur.estimators.showing import Showing
-from secateur.fit.dataset import Problem, Response, fit_model, has_given_folds, pruned
-from secateur.fit.revising import refitted
-from secateur.fit.units import find_units
-from secateur.model.arrays import Floats
+from secateur.data.tables import as_array, is_dask
+from secateur.export import export_onnx, export_python, export_sql
+from secateur.export.dot import dot_text
+from secateur.fit.dataset import read_dataset
+from secateur.fit.procedure import fit_dataset
+from secateur.fit.revising import prune_model, refit_model
+from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 from secateur.path.pruning_path import PruningPath
+from secateur.predictor import Predictor
 from secateur.saved.format import write_model
-from secateur.settings import (
-    categorical_places,
-    check_count,
-    check_option,
-    check_options,
-    is_amount,
-    is_whole,
-    missing_codes,
-    thread_count,
-    with_directions,
-)
-from secateur.support import require
+from secateur.settings import DEFAULTS, Family, Settings, check_option, check_share, option_names
+from secateur.support import needs_extra
+from secateur.views.explanation import Explanation
+from secateur.views.intervals import LeafIntervals, leaf_intervals
+from secateur.views.report.page import write_report
+from secateur.views.rules import Rules, leaf_rules, node_columns
+from secateur.views.tables import as_frame
+from secateur.views.text import notebook_html, tree_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from onnx import ModelProto
+
+Estimator = TypeVar("Estimator", bound=type)
+
+_SHARED = """alpha : "cv", float or None
+        The price of a leaf. "cv" chooses it; a number prunes there; None keeps the grown tree.
+    cv : int, splitter or list of (train, test) positions
+        A number gives shuffled folds that keep classes in proportion and `groups` whole. If rows
+        repeat more than chance explains, the copies of a row share a fold.
+    rule : "paired", "1se" or "min"
+        Which tree the cross-validated curve chooses.
+    max_leaves : int, optional
+        With "cv" the rule chooses among path entries this small; else the best subtree this small.
+    max_depth : int, optional
+        The most splits between the root and a leaf.
+    min_samples_split : int or float
+        The fewest rows in a node that is split, or a share of all rows. Weights do not count.
+    min_samples_leaf : "auto", int or float
+        The fewest rows in a leaf. "auto" is 5 from 90 rows on, and falls to 1 under 60.
+    min_impurity_decrease : float
+        The least fall in the mean loss that a split must bring, as in scikit-learn.
+    categorical_features : "from_dtype" or list of names or positions
+        Text, category, enum and boolean columns are always levels. List numbers that are too.
+    level_guard : bool
+        A column of more than 12 levels must earn its split out of sample.
+    missing : "learn" or "surrogate"
+        Blanks go the way that was best in training, or follow other columns as in rpart.
+    missing_values : list, or dict of lists by column, optional
+        Codes that mean a blank, such as -999 or "n.k.". They are matched by value, are saved with
+        the model, and apply in `predict` and in every export.
+    runner_ups : int
+        How many next-best splits to keep at each node, for `to_text` to show.
+    monotonic_cst : dict by column, or list
+        1 if the prediction may only rise with a column, -1 if it may only fall.
+    search : "greedy" or "lookahead"
+        "lookahead" seeks a better tree of at most `max_leaves`, which may be up to 32.
+    random_state : int
+        Seeds the folds. Nothing else is random.
+    n_jobs : int
+        Threads; -1 is one per core. The result never depends on it.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The price at which the tree was pruned. NaN for a subtree that is off the path.
+    n_leaves_ : int
+        The size of the pruned tree.
+    path_ : PruningPath
+        Every subtree that is best for some alpha, with its losses.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of str
+        Their names, if X had any."""
 
 
-class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
-    missing_values: Any
+def with_shared_parameters(estimator: Estimator) -> Estimator:
+    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", _SHARED)
+    return estimator
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments untouched, as scikit-learn's `clone` requires."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseTree(BaseEstimator):  # type: ignore[misc]
+    """What every estimator has. The examples go on from that of `TreeClassifier`."""
+
+    _family: ClassVar[Family]
+
+    alpha: float | str | None = DEFAULTS.alpha
+    cv: Any = DEFAULTS.cv
+    rule: str = DEFAULTS.rule
+    max_leaves: int | None = DEFAULTS.max_leaves
+    max_depth: int | None = DEFAULTS.max_depth
+    min_samples_split: float = DEFAULTS.min_samples_split
+    min_samples_leaf: float | str = DEFAULTS.min_samples_leaf
+    min_impurity_decrease: float = DEFAULTS.min_impurity_decrease
+    categorical_features: Any = DEFAULTS.categorical_features
+    level_guard: bool = DEFAULTS.level_guard
+    missing: str = DEFAULTS.missing
+    missing_values: Any = DEFAULTS.missing_values
+    runner_ups: int = DEFAULTS.runner_ups
+    monotonic_cst: Any = DEFAULTS.monotonic_cst
+    search: str = DEFAULTS.search
+    random_state: Any = DEFAULTS.random_state
+    n_jobs: int | None = DEFAULTS.n_jobs
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, counts: Any = None
     ) -> Self:
         """Grow the tree, find its pruning path, and choose a size.
 
-        X is an array, or a pandas, Polars, Arrow or Dask frame. `sample_weight` scales each row's
-        loss; `counts` says how many rows each stands for; rows of one of `groups` share a fold.
+        Parameters
+        ----------
+        X : array, or pandas, Polars, Arrow or Dask frame
+            Text, dates and blanks need no preparation.
+        y : array or series
+            The target. Rows are paired with those of X by position.
+        sample_weight : array or series, optional
+            Scales each row's loss.
+        groups : array or series, optional
+            Rows of one group share a fold, and count once in standard errors.
+        counts : array or series, optional
+            How many rows each row stands for.
 
-        Example: ``tree.fit(table.drop(columns="Status"), table["Status"])``.
+        Returns
+        -------
+        self
+            The estimator, fitted.
+
+        Examples
+        --------
+        >>> tree.fit(X, y).n_leaves_
+        2
         """
-        return self._fit_any(X, y, sample_weight, groups, counts, None)
-
-    def _fit_any(self, X: Any, y: Any, *by_row: Any) -> Self:
-        if is_dask(X):
-            fitting = require("secateur.distributed.fitting", "dask")
-            return self._adopt(fitting.fit_on_cluster(self, X, y, *by_row).without_unused_levels())
-        return self._fit(self._problem(X, y, *by_row))
-
-    @abstractmethod
-    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
-        """What y means to this estimator. A fitted classifier gives its `classes`."""
-
-    def _problem(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        counts: Any = None,
-        exposure: Any = None,
-        *,
-        fitted: Model | None = None,
-    ) -> Problem:
-        """The checked inputs; with `fitted`, encoded by that model's schema and classes."""
-        params = self._own_params()
-        if fitted:  # nothing will grow, and a loaded model has only the name of its splitter
-            params |= {"cv": 10, "search": "greedy"}
-        check_options(params)
-        if y is None:
-            raise ValueError("A tree requires y to be passed, but the target y is None.")
-        by_row = {"sample_weight": sample_weight, "groups": groups, "counts": counts}
-        check_aligned(X, y=y, exposure=exposure, **by_row)
-        source, classes = as_table(X), None
-        if fitted:
-            schema, classes = fitted.schema, fitted.outcome.classes
-            if fitted.outcome.has_exposure and exposure is None:
-                raise ValueError(
-                    "This tree's rates are per unit of exposure, so these rows need theirs."
-                )
-            if source.shape[0] == 0:
-                raise ValueError("X has no rows.")
-            table = Encoder.of(fitted, type(self).__name__, reads_all=True).encode(source)
-        else:
-            names = column_names(source)
-            listed = categorical_places(params["categorical_features"], names)
-            codes = missing_codes(params["missing_values"], names)
-            schema, table = learn_schema(source, listed, codes)
-        response = self._response(y, len(table), exposure, classes)
-        weights, copies = read_weights(sample_weight, counts, len(table))
-        if response.exposure is not None:
-            copies *= response.exposure > 0
-            if not copies.any():
-                raise ValueError("exposure is zero in every row that has any weight.")
-        if not fitted:
-            schema = with_directions(params["monotonic_cst"], schema)
-        units, n_copies = read_groups(groups, len(table)), 0
-        if counts is None and not has_given_folds(params):
-            rows = np.flatnonzero(copies)
-            units, n_copies = find_units(table, schema, response.y, rows, units)
-        has_groups = groups is not None
-        return Problem(
-            params, schema, table, response, weights, copies, units, has_groups, n_copies
-        )
-
-    def _fit(self, problem: Problem) -> Self:
-        params, folds = problem.params, None
-        if isinstance(params["alpha"], str):
-            folds = problem.folds(params["cv"], problem.counts, params["random_state"])
-        n_trees = 1 + (folds.n_folds if folds else 0)
-        with Workers(thread_count(self.n_jobs), problem.table.size, n_trees) as workers:
-            model = fit_model(problem, problem.sort(workers), problem.counts, folds, workers)
-        return self._adopt(model.without_unused_levels())
-
-    def _adopt(self, model: Model) -> Self:
-        self._fitted = model
-        self._router = Router(model.tree, model.is_split)
-        self._encoder = Encoder.of(model, type(self).__name__)
-        self.alpha_, self.n_leaves_ = model.alpha, model.n_leaves
-        self.path_ = PruningPath.of_model(model)
-        self.n_features_in_ = len(model.schema.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if model.schema.is_named:
-            self.feature_names_in_ = np.array(model.schema.names, object)
-        if model.outcome.classes is not None:
-            self.classes_ = model.outcome.classes
-        return self
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, counts=counts)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's class of least expected cost, or its leaf's number.
+        """Predict each row.
 
-        The columns of a frame are found by name. Example: ``tree.predict(new_applicants)``.
+        Parameters
+        ----------
+        X : array or frame
+            The columns of a frame are found by name.
+
+        Returns
+        -------
+        array
+            The class of least expected cost; or the leaf's mean, quantile, rate or relative hazard.
+
+        Examples
+        --------
+        >>> tree.predict([[30], [50]]).tolist()
+        ['no', 'yes']
         """
         return self._by_leaf(self._model.predictions, X, "prediction")
+
+    def apply(self, X: Any) -> Ints:
+        """Find each row's leaf.
+
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+
+        Returns
+        -------
+        array of int
+            The leaves' numbers, as `to_text` shows them.
+
+        Examples
+        --------
+        >>> tree.apply([[30], [50]]).tolist()
+        [1, 2]
+        """
+        if is_dask(X):
+            return self._by_leaf(np.arange(len(self._model.predictions)), X, "leaf")
+        return self._fitted_predictor().leaves(X, self.n_jobs)
 
     def prune(
         self,
@@ -165,46 +200,36 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         leaves: int | None = None,
         nodes: Any = None,
     ) -> Self:
-        """Another subtree of the grown tree, as a new fitted estimator. It needs no data.
+        """Take another subtree of the grown tree. It needs no data. Give one parameter.
 
-        Give one of:
+        Parameters
+        ----------
+        alpha : float
+            Takes the smallest subtree of least cost at this price per leaf.
+        rule : "paired", "1se" or "min"
+            Takes that rule's choice on the cross-validated curve.
+        leaves : int
+            Takes the subtree of least risk with at most this many, on the path or off it.
+        nodes : list of int
+            Takes the present tree, with these nodes made leaves.
 
-        - `alpha`: the smallest subtree of least cost at this price per leaf.
-        - `rule`: the choice of "paired", "1se" or "min" on the cross-validated curve.
-        - `leaves`: the subtree of least risk with at most this many, on the path or off it.
-        - `nodes`: the present tree, with these nodes made leaves.
+        Returns
+        -------
+        estimator
+            A new, fitted one. This one is unchanged.
 
-        Example: ``tree.prune(leaves=5).to_text()``.
+        Examples
+        --------
+        >>> tree.prune(leaves=1).n_leaves_, tree.n_leaves_
+        (1, 2)
         """
-        model = replace(self._model, outcome=self._model.outcome.without_bound())
-        if model.before_refit:
-            raise ValueError("These leaves were refitted. Prune the original, then refit_leaves.")
-        if sum(way is not None for way in (alpha, rule, leaves, nodes)) != 1:
-            raise ValueError("prune needs exactly one of alpha, rule, leaves and nodes.")
-        if nodes is not None:
-            return copy.copy(self)._adopt(_by_hand(_without_nodes(model, nodes)))
-        changes: dict[str, Any]
-        if leaves is not None:
-            check_count("leaves", leaves)
-            changes = {"alpha": 0.0, "max_leaves": leaves}
-        elif rule is not None:
-            check_option("rule", rule)
-            curve = model.path.curve
-            if curve is None:
-                raise ValueError("prune(rule=...) needs cross-validation. Fit with alpha='cv'.")
-            limit = int(model.path.n_leaves[curve.first_allowed]) if curve.first_allowed else None
-            changes = {"alpha": "cv", "rule": rule, "max_leaves": limit}
-        elif is_amount(alpha):
-            changes = {"alpha": alpha, "max_leaves": None}
-        else:
-            raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
-        subtree = pruned(model, changes["alpha"], rule or self.rule, changes["max_leaves"])
-        if self.search == "lookahead":  # whose budget made the grown tree, and must stay in range
-            changes["max_leaves"] = min(changes["max_leaves"] or self.max_leaves, self.max_leaves)
-            subtree = _by_hand(subtree)  # another budget or price would grow another tree
-        elif subtree.origin == "pruned by hand":
-            subtree = replace(subtree, origin="fitted")
-        return copy.copy(self).set_params(**changes)._adopt(subtree)
+        model = prune_model(
+            self._with_settings(), alpha=alpha, rule=rule, leaves=leaves, nodes=nodes
+        )
+        pruned = copy.copy(self)._adopt(model)
+        for name in ("alpha", "rule", "max_leaves"):
+            setattr(pruned, name, getattr(model.settings, name))
+        return pruned
 
     def refit_leaves(
         self,
@@ -216,15 +241,37 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         counts: Any = None,
         exposure: Any = None,
     ) -> Self:
-        """The same splits, with each leaf estimated on rows that played no part in choosing them.
+        """Keep the splits, and estimate each leaf on rows that played no part in choosing them.
 
-        The result's `leaf_intervals` are honest, and show how each leaf has drifted. A leaf that no
-        row reaches keeps its old value. With `groups`, the intervals count groups and not rows.
+        Parameters
+        ----------
+        X, y, sample_weight, groups, counts, exposure : array, frame or series
+            Fresh rows, as for `fit`. With `groups`, the intervals count groups and not rows.
 
-        Example: ``tree.refit_leaves(X_new, y_new)``.
+        Returns
+        -------
+        estimator
+            A new one, whose `leaf_intervals` are honest and show how each leaf has drifted. A leaf
+            that no row reaches keeps its old value.
+
+        Examples
+        --------
+        >>> fresh = tree.refit_leaves([[30], [50], [55]], ["no", "no", "yes"])
+        >>> fresh.predict_proba([[50]]).tolist()
+        [[0.5, 0.5]]
         """
-        problem = self._problem(X, y, sample_weight, groups, counts, exposure, fitted=self._model)
-        return copy.copy(self)._adopt(refitted(self._model, problem))
+        model = self._with_settings()
+        data = read_dataset(
+            model.settings,
+            X,
+            y,
+            sample_weight=sample_weight,
+            groups=groups,
+            counts=counts,
+            exposure=exposure,
+            fitted=model,
+        )
+        return copy.copy(self)._adopt(refit_model(model, data))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -232,25 +279,348 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         return self.importances()
 
     def importances(self, *, surrogates: bool = False) -> Floats:
-        """As `feature_importances_`; with `surrogates`, columns also earn credit for standing in.
+        """Each column's share of the fall in the criterion, over the pruned tree's splits.
 
-        Example: ``dict(zip(tree.feature_names_in_, tree.importances(surrogates=True)))``.
+        Parameters
+        ----------
+        surrogates : bool
+            Whether a column also earns credit for standing in for another.
+
+        Returns
+        -------
+        array
+            A share for each column. They sum to 1, unless the tree has no split.
+
+        Examples
+        --------
+        >>> tree.importances().tolist()
+        [1.0]
         """
         return self._model.importances(surrogates)
+
+    def explain(self, X: Any, *, label: Any = None) -> Explanation:
+        """Say why each row got its prediction.
+
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+        label : optional
+            The class whose probability is explained. By default the rarer of two classes, or of
+            more the predicted one.
+
+        Returns
+        -------
+        Explanation
+            For each row its leaf, the conditions that it met, and reasons that sum to the result.
+
+        Examples
+        --------
+        >>> tree.explain([[50]])[0].conditions
+        ('x0 > 44.5',)
+        """
+        return self._fitted_predictor().explain(X, label, self.n_jobs)
+
+    def leaf_intervals(self, level: float = 0.95, *, time: float | None = None) -> LeafIntervals:
+        """A confidence interval for each leaf's probability, mean, rate or survival.
+
+        Those from the training rows are optimistic, and say so: see `refit_leaves`.
+
+        Parameters
+        ----------
+        level : float
+            The confidence.
+        time : float, optional
+            For survival. By default, the time by which half of the events had happened.
+
+        Returns
+        -------
+        LeafIntervals
+            Arrays by leaf, which print as a table.
+
+        Examples
+        --------
+        >>> tree.leaf_intervals().high.round(2).tolist()
+        [0.13, 1.0]
+        """
+        check_share("level", level)
+        return leaf_intervals(self._model, level, time)
+
+    def to_text(self, *, max_depth: int | None = None) -> str:
+        """The tree with exact cuts, counts, and where blanks and new levels go.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Branches that go deeper end in "…".
+
+        Returns
+        -------
+        str
+            A line for each node.
+
+        Examples
+        --------
+        >>> print(tree.to_text(max_depth=0))
+        [0] y (37.5% yes, 15 of 40 rows) …
+        """
+        check_option("max_depth", max_depth)
+        return tree_text(self._model, max_depth)
+
+    def to_rules(self) -> Rules:
+        """One rule per leaf, with the conditions on each column merged.
+
+        Returns
+        -------
+        list of Rule
+            It prints as a rule to a line.
+
+        Examples
+        --------
+        >>> tree.to_rules()[1]
+        [2] if x0 > 44.5 → yes (100% yes, 15 of 15 rows)
+        """
+        return leaf_rules(self._model)
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The nodes as a table.
+
+        Parameters
+        ----------
+        backend : "pandas", "polars" or "pyarrow"
+            The library of the result.
+
+        Returns
+        -------
+        frame
+            A row per node, with its condition, size, prediction and risk.
+
+        Examples
+        --------
+        >>> tree.to_frame().n_rows.tolist()
+        [40, 25, 15]
+        """
+        return as_frame(node_columns(self._model), backend)
+
+    def plot(self) -> Figure:
+        """Draw the tree. Beyond 64 leaves it shows the top, and says so.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The picture.
+
+        Examples
+        --------
+        >>> tree.plot().savefig("tree.png")
+        """
+        with needs_extra("plot"):
+            from secateur.views.plots.tree import draw_tree
+        return draw_tree(self._model)
+
+    def plot_importance(self) -> Figure:
+        """Draw each column's share of the gain, with any credit as a surrogate.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart.
+
+        Examples
+        --------
+        >>> tree.plot_importance().savefig("importance.png")
+        """
+        with needs_extra("plot"):
+            from secateur.views.plots.charts import draw_importance
+        return draw_importance(self._model)
+
+    def report(self, path: str | os.PathLike[str], *assessments: Any) -> None:
+        """Write one offline HTML page, in which a slider moves along the pruning path.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        *assessments : Evaluation or Stability
+            Results about this tree. Each adds a section.
+
+        Examples
+        --------
+        >>> from secateur import evaluate
+        >>> tree.report("tree.html", evaluate(tree, X, y))
+        """
+        write_report(self._with_settings(), path, assessments)
+
+    def to_sql(
+        self,
+        table: str | Sequence[str] | None = None,
+        *,
+        dialect: str = "duckdb",
+        output: str = "prediction",
+        label: Any = None,
+        verify: Any = None,
+        connection: Any = None,
+    ) -> str:
+        """Write the tree as SQL.
+
+        Parameters
+        ----------
+        table : str or list of str, optional
+            The table to select from.
+        dialect : str
+            "duckdb", "sqlite", "postgres", "mysql", "spark" and "clickhouse" are tested. sqlglot's
+            other dialects are marked as not.
+        output : "prediction", "leaf" or "probability"
+            What to give besides the prediction.
+        label : optional
+            The one class whose probability is wanted.
+        verify : array, frame or True, optional
+            Rows on which the SQL is run, and must equal `predict`. True checks on `table` alone.
+        connection : optional
+            Where `verify` runs. It only reads. If `table` is there, the SQL is also checked on its
+            first million rows.
+
+        Returns
+        -------
+        str
+            A SELECT of `table` with a `prediction` column; without a table, the expression alone.
+
+        Examples
+        --------
+        >>> tree.to_sql(table="applicants", verify=X).splitlines()[-1]
+        'FROM "applicants"'
+        """
+        return export_sql(
+            self._model,
+            table=table,
+            dialect=dialect,
+            output=output,
+            label=label,
+            verify=verify,
+            connection=connection,
+        )[0]
+
+    def to_python(self, *, verify: Any = None) -> str:
+        """Write the tree as Python that needs only the standard library.
+
+        Parameters
+        ----------
+        verify : array or frame, optional
+            Rows on which the code is run, and must equal `predict`.
+
+        Returns
+        -------
+        str
+            The source of a module with `predict(row)`.
+
+        Examples
+        --------
+        >>> module = {}
+        >>> exec(tree.to_python(verify=X), module)
+        >>> module["predict"]({"x0": 50})
+        'yes'
+        """
+        return export_python(self._model, verify)
+
+    def to_onnx(self, *, verify: Any = None) -> ModelProto:
+        """Write the tree as an ONNX model.
+
+        Parameters
+        ----------
+        verify : array or frame, optional
+            Rows on which the model is run, and must equal `predict`.
+
+        Returns
+        -------
+        onnx.ModelProto
+            It has an input per column: strings for text, and doubles for the rest. A blank is ""
+            or NaN. A date is days since 1970, and a datetime microseconds.
+
+        Examples
+        --------
+        >>> [output.name for output in tree.to_onnx(verify=X).graph.output]
+        ['prediction', 'probabilities', 'leaf']
+        """
+        return export_onnx(self._model, verify)
+
+    def to_dot(self) -> str:
+        """Write the tree in Graphviz's language.
+
+        Returns
+        -------
+        str
+            For `dot`, or `graphviz.Source`.
+
+        Examples
+        --------
+        >>> tree.to_dot().splitlines()[0]
+        'digraph tree {'
+        """
+        return dot_text(self._model)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its whole path, as JSON that `secateur.load` opens.
 
-        Example: ``tree.save("tree.json")``.
+        Parameters
+        ----------
+        path : str or path
+            The file. If writing fails, an old one is left whole.
+
+        Examples
+        --------
+        >>> tree.save("tree.json")
         """
-        name = self._own_class().__name__
-        write_model(
-            path,
-            self._model.without_unused_levels(),
-            name,
-            params_to_json(self._own_params()),
-            __version__,
-        )
+        write_model(path, self._with_settings())
+
+    @property
+    def _settings(self) -> Settings:
+        """Without any parameters that a user's subclass adds."""
+        return Settings(self._family, **{x: getattr(self, x) for x in option_names(self._family)})
+
+    @property
+    def _model(self) -> Model:
+        return self._fitted_predictor().model
+
+    def _with_settings(self) -> Model:
+        """The model, with any parameters that have been set since it was fitted."""
+        return replace(self._model, settings=self._settings)
+
+    def _fitted_predictor(self) -> Predictor:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._predictor
+
+    def _fit(self, X: Any, y: Any, **by_row: Any) -> Self:
+        if is_dask(X):
+            with needs_extra("dask"):
+                from secateur.distributed.fitting import fit_frame
+            return self._adopt(fit_frame(self._settings, X, y, **by_row))
+        if getattr(y, "shape", ())[1:] == (1,) and self._family != "survival":
+            column_or_1d(as_array(y), warn=True)  # for its warning, which scikit-learn expects
+        return self._adopt(fit_dataset(read_dataset(self._settings, X, y, **by_row)))
+
+    def _adopt(self, model: Model) -> Self:
+        self._predictor = Predictor(model)
+        self.alpha_, self.n_leaves_ = model.alpha, model.n_leaves
+        self.path_ = PruningPath.of_model(model)
+        self.n_features_in_ = len(model.schema.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.schema.is_named:
+            self.feature_names_in_ = np.array(model.schema.names, object)
+        if model.task.classes is not None:
+            self.classes_ = model.task.classes
+        return self
+
+    def _by_leaf(self, by_node: NDArray[Any], X: Any, names: Any) -> Any:
+        """Each row's entry of `by_node`. For a Dask frame it is lazy, and has these names."""
+        if not is_dask(X):
+            return by_node.take(self.apply(X), axis=0)
+        with needs_extra("dask"):
+            from secateur.distributed.frames import by_leaf_lazily
+        return by_leaf_lazily(self._fitted_predictor(), by_node, X, names)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_predictor" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -258,14 +628,7 @@ class BaseTree(Showing, Exporting, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.required = True
         return tags
 
-
-def _by_hand(model: Model) -> Model:
-    return model if model.origin == "copied" else replace(model, origin="pruned by hand")
-
-
-def _without_nodes(model: Model, nodes: Any) -> Model:
-    listed = list(nodes) if np.ndim(nodes) or isinstance(nodes, set) else [nodes]
-    for node in listed:
-        if not is_whole(node, 0) or node not in model.nodes:
-            raise ValueError(f"nodes names {node!r}, which is not in the tree. See to_text().")
-    return model.with_splits(without_branches(model.tree, model.is_split, np.array(listed, int)))
+    def _repr_mimebundle_(self, **arguments: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**arguments)
+        return {"text/plain": repr(self), "text/html": notebook_html(self._model)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from secateur.data.learning import as_level
-from secateur.engine.grow.structure import number_along_path
-from secateur.estimators.trees import TreeClassifier, TreeRegressor
+from secateur.engine.grow.structure import fall_in_loss, in_preorder, number_along_path
+from secateur.estimators.trees import TreeClassifier, TreeRegressor, estimator_for
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.fitted import Model
 from secateur.model.schema import Column, Schema
 from secateur.model.spellings import is_null
 from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, NODE, RIGHT, SPLIT, Tree
-from secateur.tasks.base import Outcome
+from secateur.settings import Settings
+from secateur.tasks import TASKS
 
 _SAME_CRITERIA = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _SHARED_PARAMS = ("max_depth", "min_samples_split", "min_samples_leaf", "min_impurity_decrease")
@@ -28,6 +30,18 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
     scikit-learn rounds values to float32 before it compares them. Each cut is moved to the last
     float64 that rounds to its low side, so the copy agrees on every input.
 
+    Parameters
+    ----------
+    original : DecisionTreeClassifier or DecisionTreeRegressor
+        Fitted, with one output.
+
+    Returns
+    -------
+    TreeClassifier or TreeRegressor
+        The copy, with its pruning path.
+
+    Examples
+    --------
     >>> original = DecisionTreeRegressor().fit([[1], [2], [3], [4]], [10, 11, 30, 31])
     >>> from_sklearn(original).path_.alphas.tolist()
     [0.0, 0.125, 100.0]
@@ -41,43 +55,60 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
     if original.n_outputs_ != 1:
         raise ValueError("from_sklearn needs a tree with one output. Fit a tree for each.")
     source = original.tree_
-    order, parent = _preorder(source.children_left, source.children_right)
+    order, parent = in_preorder(source.children_left, source.children_right)
     weight, value = source.weighted_n_node_samples[order], source.value[order, 0]
     risk = np.maximum(source.impurity[order], 0) * weight / weight[0]
 
-    criterion = _SAME_CRITERIA.get(original.criterion, original.criterion)
-    params = {name: getattr(original, name) for name in _SHARED_PARAMS}
-    params |= {"criterion": criterion, "alpha": None}
-    estimator: TreeClassifier | TreeRegressor
-    if isinstance(original, DecisionTreeClassifier):
-        estimator, totals = TreeClassifier(**params), value * weight[:, None]
-        outcome = Outcome("classification", "y", "class", "impurity", original.classes_.copy())
-    else:
-        estimator, totals = TreeRegressor(shrink=0, **params), np.empty((len(order), 0))
-        if criterion == "squared_error":
-            totals = np.sqrt(risk * weight[0] / weight)[:, None]
-        statistic = "median" if criterion == "absolute_error" else "mean"
-        outcome = Outcome("regression", "y", statistic, "impurity")
-        if criterion == "poisson":
-            totals = np.column_stack([value[:, 0] * weight, weight])
-            outcome = Outcome("rate", "y", "rate", "impurity")
-
-    schema = _schema(original)
-    nodes, splits = _nodes_and_splits(source, order, parent, risk)
-    levels = _copy_level_splits(source, order, nodes, splits, schema)
-    count = source.n_node_samples[order].astype(np.int64)
-    tree, path = number_along_path(
-        Tree(
-            nodes, splits, levels, parent, count, weight, count.astype(float), value, totals, risk
-        ),
-        exponent=0,
-    )
-    blanks = np.zeros(len(schema.columns), np.int64)
+    schema, settings = _schema(original), _settings(original)
     if categorical := [place for place, column in enumerate(schema.columns) if column.has_levels]:
-        estimator.set_params(categorical_features=categorical)
-    return estimator._adopt(
-        Model(schema, outcome, tree, path, blanks, tree.is_split, 0.0, origin="copied")
+        settings = settings._replace(categorical_features=categorical)
+    task = TASKS[settings.task_name].of(settings, "y", classes=getattr(original, "classes_", None))
+    nodes, splits = _nodes_and_splits(source, order, parent, risk)
+    count = source.n_node_samples[order].astype(np.int64)
+    copied = Tree(
+        nodes=nodes,
+        splits=splits,
+        levels=_copy_level_splits(source, order, nodes, splits, schema),
+        parent=parent,
+        count=count,
+        weight=weight,
+        effective_count=count.astype(float),
+        value=value,
+        totals=_totals(settings, value, weight, risk),
+        risk=risk,
     )
+    tree, path = number_along_path(copied, exponent=0)
+    model = Model(
+        settings=settings,
+        schema=schema,
+        task=replace(task, risk_name="impurity"),
+        tree=tree,
+        path=path,
+        blanks=np.zeros(len(schema.columns), np.int64),
+        is_split=tree.is_split,
+        alpha=0.0,
+        origin="copied",
+    )
+    return estimator_for(settings)._adopt(model)
+
+
+def _settings(original: Any) -> Settings:
+    options = {name: getattr(original, name) for name in _SHARED_PARAMS}
+    options["criterion"] = _SAME_CRITERIA.get(original.criterion, original.criterion)
+    if isinstance(original, DecisionTreeClassifier):
+        return Settings("classification", alpha=None, **options)
+    return Settings("regression", alpha=None, shrink=0, **options)
+
+
+def _totals(settings: Settings, value: Floats, weight: Floats, risk: Floats) -> Floats:
+    """What was observed in each node, as far as scikit-learn's figures tell."""
+    if settings.family == "classification":
+        return value * weight[:, None]
+    if settings.criterion == "poisson":
+        return np.column_stack([value[:, 0] * weight, weight])
+    if settings.criterion == "squared_error":
+        return np.sqrt(risk * weight[0] / weight)[:, None]
+    return np.empty((len(value), 0))
 
 
 def _schema(original: Any) -> Schema:
@@ -85,8 +116,8 @@ def _schema(original: Any) -> Schema:
     names = [f"x{place}" for place in range(original.n_features_in_)] if given is None else given
     columns = [Column(str(name)) for name in names]
     if (is_categorical := getattr(original, "is_categorical_", None)) is not None:  # from 1.10
-        categories = original._categorical_encoder.categories_
-        for place, own in zip(np.flatnonzero(is_categorical), categories, strict=True):
+        by_column = original._categorical_encoder.categories_
+        for place, own in zip(np.flatnonzero(is_categorical), by_column, strict=True):
             if None in own.tolist():
                 raise ValueError(
                     f"Column {names[place]!r} has None as a category, which Secateur reads as a "
@@ -125,20 +156,6 @@ def _sides_of_levels(source: Any, state: dict[str, Any], node: int, n_levels: in
     return stump.apply(rows) - 1
 
 
-def _preorder(left: Ints, right: Ints) -> tuple[Ints, Ints]:
-    """The source's nodes in preorder, which best-first growth does not give, and their parents."""
-    order: list[int] = []
-    parents = []
-    stack = [(0, -1)]
-    while stack:
-        node, parent = stack.pop()
-        if left[node] >= 0:
-            stack += [(right[node], len(order)), (left[node], len(order))]
-        order.append(node)
-        parents.append(parent)
-    return np.array(order), np.array(parents, np.int32)
-
-
 def _nodes_and_splits(
     source: Any, order: Ints, parent: Ints, risk: Floats
 ) -> tuple[Records, Records]:
@@ -154,7 +171,7 @@ def _nodes_and_splits(
     splits["cut"] = splits["below"] = splits["above"] = _float64_cuts(
         np.where(is_cut, threshold, 0)
     )
-    splits["gain"] = np.maximum(risk - np.bincount(parent[1:], risk[1:], len(risk)), 0)[inner]
+    splits["gain"] = fall_in_loss(parent, risk)[inner]
     return nodes, splits
 
 

@@ -4,69 +4,28 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from secateur.data.cells import cells_of_array
-from secateur.data.tables import as_table
-from secateur.data.vectors import (
-    TARGET,
-    as_numbers,
-    check_aligned,
-    name_of,
-    read_labels,
-    read_numbers,
-    read_weights,
-    refuse_rows,
-)
-from secateur.estimators.base import BaseTree
-from secateur.estimators.docstrings import with_shared_parameters
-from secateur.estimators.params_json import params_from_json
-from secateur.fit.dataset import Response, pruned
-from secateur.model.arrays import Floats, Ints
-from secateur.model.fitted import Model
+from secateur.data.vectors import TARGET, check_aligned, read_numbers, read_weights
+from secateur.estimators.base import BaseTree, with_shared_parameters
+from secateur.model.arrays import Floats
 from secateur.saved.format import read_model
-from secateur.settings import (
-    check_choice,
-    check_option,
-    class_place,
-    cost_matrix,
-    is_amount,
-    prior_vector,
-)
-from secateur.support import require
-from secateur.tasks.base import OperatingPoint, Outcome
-from secateur.tasks.classification import ClassTarget
-from secateur.tasks.losses import ClassLoss, Entropy, Gamma, Gini, MeanLoss, Poisson, SquaredError
-from secateur.tasks.regression import MeanTarget, QuantileTarget, RateTarget
-from secateur.tasks.survival import concordance, hazard_exposure
-
-_LOSSES: dict[str, tuple[ClassLoss, str]] = {
-    "gini": (Gini(), "Brier score"),
-    "entropy": (Entropy(), "log loss (bits)"),
-}
-
-_MEAN_LOSSES: dict[str, tuple[MeanLoss, str]] = {
-    "squared_error": (SquaredError(), "mean squared error"),
-    "gamma": (Gamma(), "half gamma deviance"),
-}
-CRITERIA = (*_MEAN_LOSSES, "absolute_error", "quantile", "poisson")
+from secateur.settings import DEFAULTS, Settings
+from secateur.support import needs_extra
+from secateur.tasks.base import Observations, OperatingPoint
+from secateur.tasks.rate import Rate
+from secateur.tasks.survival import concordance, read_survival, survival_at
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BY_TASK: dict[str, Any] = {
-    "classification": TreeClassifier,
-    "regression": TreeRegressor,
-    "rate": TreeRegressor,
-    "survival": SurvivalTree,
-}
-
 
 @with_shared_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
     """A classification tree, pruned exactly and sized by cross-validation.
 
@@ -77,7 +36,8 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
     risk : "auto", "impurity" or "error"
         What pruning trades against size. "auto" is "error" if `costs` is given.
     costs : dict, optional
-        ``{(true, predicted): cost}``. Other mistakes cost 1. Probabilities are not affected.
+        ``{(true, predicted): cost}``. Other mistakes cost 1. They steer the splits, the pruning and
+        the decisions; each leaf's probabilities are still its classes' shares.
     priors : dict, optional
         ``{label: prior}``, for a population whose classes are mixed otherwise than the table's.
     max_bins : int
@@ -86,98 +46,71 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
 
     Examples
     --------
-    >>> tree = TreeClassifier().fit([[age] for age in range(20, 60)], ["no"] * 25 + ["yes"] * 15)
+    >>> X, y = [[age] for age in range(20, 60)], ["no"] * 25 + ["yes"] * 15
+    >>> tree = TreeClassifier().fit(X, y)
     >>> print(tree.to_text())
     [0] y (37.5% yes, 15 of 40 rows)
     ├─ [1] x0 <= 44.5 or blank → no (0% yes, 0 of 25 rows)
     └─ [2] x0 > 44.5 → yes (100% yes, 15 of 15 rows)
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        risk: str = "auto",
-        costs: Mapping[tuple[Any, Any], float] | None = None,
-        priors: Mapping[Any, float] | None = None,
-        alpha: float | str | None = "cv",
-        cv: Any = 10,
-        rule: str = "paired",
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = "auto",
-        min_impurity_decrease: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        level_guard: bool = True,
-        missing: str = "learn",
-        missing_values: Any = None,
-        runner_ups: int = 0,
-        monotonic_cst: Any = None,
-        search: str = "greedy",
-        max_bins: int = 255,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self._keep(locals())
+    _family = "classification"
+
+    criterion: str = "gini"
+    risk: str = DEFAULTS.risk
+    costs: Mapping[tuple[Any, Any], float] | None = DEFAULTS.costs
+    priors: Mapping[Any, float] | None = DEFAULTS.priors
+    max_bins: int = DEFAULTS.max_bins
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, in columns.
+        """Give each row's probabilities.
 
-        Example: ``tree.predict_proba(X)[:, 1]``.
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+
+        Returns
+        -------
+        array
+            A column for each of `classes_`.
+
+        Examples
+        --------
+        >>> tree.predict_proba([[50]]).tolist()
+        [[0.0, 1.0]]
         """
         return self._by_leaf(self._model.tree.value, X, self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose class is predicted. Example: ``tree.score(X_test, y_test)``."""
+        """Give the accuracy.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array, frame or series
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            The share of rows whose class is predicted.
+
+        Examples
+        --------
+        >>> tree.score([[30], [50]], ["no", "no"])
+        0.5
+        """
         check_aligned(X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))
 
     @property
     def operating_point_(self) -> OperatingPoint | None:
         """The threshold that `secateur.choose_threshold` set, with its bound; else None."""
-        return self._model.outcome.operating_point
-
-    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
-        check_choice("criterion", self.criterion, _LOSSES)
-        loss, risk_name = _LOSSES[self.criterion]
-        if exposure is not None:
-            raise ValueError("exposure is for TreeRegressor(criterion='poisson').")
-        found, labels = read_labels(y, n_rows)
-        if classes is None:
-            classes = found
-        else:
-            places = [class_place(label, classes.tolist(), "y") for label in found.tolist()]
-            labels = np.take(places, labels)
-        costs = cost_matrix(self.costs, classes.tolist())
-        priors = prior_vector(self.priors, classes.tolist())
-        on_error = self.risk == "error" or (self.risk == "auto" and self.costs is not None)
-        if on_error:
-            risk_name = "error rate" if costs is None else "cost per row"
-
-        def target(weights: Floats, counts: Ints, is_bounded: bool) -> ClassTarget:
-            if is_bounded and len(classes) > 2:
-                raise ValueError(
-                    f"monotonic_cst needs two classes, and y has {len(classes)}. "
-                    "Fit one class against the rest."
-                )
-            return ClassTarget(
-                loss,
-                labels,
-                len(classes),
-                weights,
-                counts,
-                costs=costs,
-                priors=priors,
-                prunes_on_error=on_error,
-                is_bounded=is_bounded and len(classes) == 2,
-            )
-
-        outcome = Outcome("classification", name_of(y), "class", risk_name, classes, costs)
-        return Response(outcome, labels, target)
+        return self._model.task.operating_point
 
 
 @with_shared_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
     """A regression tree, pruned exactly and sized by cross-validation.
 
@@ -202,36 +135,15 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
     [10.5, 30.5]
     """
 
+    _family = "regression"
     # With scikit-learn's metadata routing on, a search hands exposure to both without being asked.
     __metadata_request__fit: ClassVar = {"exposure": True}
     __metadata_request__score: ClassVar = {"exposure": True}
 
-    def __init__(
-        self,
-        *,
-        criterion: Any = "squared_error",
-        quantile: float = 0.5,
-        shrink: float = 1.0,
-        alpha: float | str | None = "cv",
-        cv: Any = 10,
-        rule: str = "paired",
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = "auto",
-        min_impurity_decrease: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        level_guard: bool = True,
-        missing: str = "learn",
-        missing_values: Any = None,
-        runner_ups: int = 0,
-        monotonic_cst: Any = None,
-        search: str = "greedy",
-        max_bins: int = 255,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self._keep(locals())
+    criterion: Any = "squared_error"
+    quantile: float = DEFAULTS.quantile
+    shrink: float = DEFAULTS.shrink
+    max_bins: int = DEFAULTS.max_bins
 
     def fit(
         self,
@@ -243,84 +155,65 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
         counts: Any = None,
         exposure: Any = None,
     ) -> Self:
-        """As for any tree. With ``criterion="poisson"``, y counts the events in each row's
-        `exposure`, and `predict` gives the rate per unit of exposure.
+        """Grow the tree, find its pruning path, and choose a size.
 
-        Example: ``TreeRegressor(criterion="poisson").fit(X, claims, exposure=years)``.
+        Parameters
+        ----------
+        X, y, sample_weight, groups, counts : array, frame or series
+            As for any tree.
+        exposure : array or series, optional
+            For rates: the time or size in which each row had its y. `predict` then gives the rate
+            per unit of exposure.
+
+        Returns
+        -------
+        self
+            The estimator, fitted.
+
+        Examples
+        --------
+        >>> rates = TreeRegressor(criterion="poisson").fit([[0], [0]], [1, 5], exposure=[1, 2])
+        >>> rates.predict([[0]]).tolist()
+        [2.0]
         """
-        return self._fit_any(X, y, sample_weight, groups, counts, exposure)
+        return self._fit(
+            X, y, sample_weight=sample_weight, groups=groups, counts=counts, exposure=exposure
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
-        """R squared; for "poisson", the share of the deviance that the tree explains.
+        """Give the share of the variation that the tree explains.
 
-        A tree that was fitted with `exposure` needs it here too.
-        Example: ``rates.score(X_test, claims, exposure=years)``.
+        Parameters
+        ----------
+        X, y, sample_weight, exposure : array, frame or series
+            As for `fit`. A tree that was fitted with `exposure` needs it here too.
+
+        Returns
+        -------
+        float
+            R squared; for rates, the share of the deviance.
+
+        Examples
+        --------
+        >>> X, y = [[1], [2], [3], [4]], [10, 10, 30, 30]
+        >>> TreeRegressor(alpha=1).fit(X, y).score(X, y)
+        1.0
         """
         check_aligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
-        outcome = self._model.outcome
-        if outcome.task != "rate":
-            if exposure is not None:
-                raise ValueError("exposure needs criterion='poisson'. Else use sample_weight.")
+        model = self._model
+        if not isinstance(model.task, Rate):
+            model.settings.check_exposure(exposure)
             return float(super().score(X, y, sample_weight))
-        if outcome.has_exposure and exposure is None:
+        if model.task.has_exposure and exposure is None:
             raise ValueError(
                 "This tree's rates are per unit of exposure, so score needs exposure=. In a "
                 "search, first call sklearn.set_config(enable_metadata_routing=True)."
             )
         rates = self.predict(X)
         events = read_numbers(y, TARGET, len(rates), non_negative=True)
-        weights = read_weights(sample_weight, None, len(rates))[0]
-        target = RateTarget(Poisson(), events, _exposures(exposure, events), weights, shrink=0)
-        rows, n_trained = np.arange(len(rates)), int(self._model.tree.count[0])
-
-        def deviance(scaled_rates: Floats) -> float:
-            return float(weights @ target.held_out_losses(scaled_rates, n_trained, rows, rows))
-
-        own = deviance(target.forecasts(rates[:, None], n_trained))
-        unexplained = deviance(np.full(len(rates), target.mean))
-        return 1 - own / unexplained if unexplained else float(own == 0)
-
-    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
-        criterion, name = self.criterion, name_of(y)
-        is_own = isinstance(criterion, tuple) and hasattr(criterion, "deviance")
-        if not is_own:
-            check_choice("criterion", criterion, CRITERIA)
-        values = read_numbers(y, TARGET, n_rows)
-        if criterion == "poisson":
-            return self._rate_response(name, values, exposure)
-        if exposure is not None:
-            raise ValueError("exposure needs criterion='poisson'. Else use sample_weight.")
-        if criterion in ("absolute_error", "quantile"):
-            level, factor, names = 0.5, 2.0, ("median", "mean absolute error")
-            if criterion == "quantile":
-                level, factor = self.quantile, 1.0
-                names = (f"{level:g} quantile", "pinball loss")
-            return Response(
-                Outcome("regression", name, *names),
-                values,
-                lambda weights, *_: QuantileTarget(level, values, weights, factor),
-            )
-        loss, risk_name = (criterion, "deviance") if is_own else _MEAN_LOSSES[criterion]
-        outcome = Outcome("regression", name, "mean", risk_name)
-        return Response(
-            outcome,
-            values,
-            lambda weights, _, is_bounded: MeanTarget(loss, values, weights, is_bounded),
-        )
-
-    def _rate_response(self, name: str, events: Floats, exposure: Any) -> Response:
-        Poisson().check_target(events)
-        if not events.any():
-            raise ValueError("criterion='poisson' found no events: the target y is 0 in every row.")
-        amounts, shrink = _exposures(exposure, events), float(self.shrink)
-        return Response(
-            Outcome(
-                "rate", name, "rate", "half Poisson deviance", has_exposure=exposure is not None
-            ),
-            events,
-            lambda weights, *_: RateTarget(Poisson(), events, amounts, weights, shrink),
-            amounts,
-        )
+        weights, counts = read_weights(sample_weight, None, len(rates))
+        rows = Observations(events, model.task.read_exposure(exposure, events), weights, counts)
+        return model.task.explained_deviance(model, rates, rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -328,15 +221,8 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
         return tags
 
 
-def _exposures(exposure: Any, events: Floats) -> Floats:
-    if exposure is None:
-        return np.ones(len(events))
-    amounts = read_numbers(exposure, "exposure", len(events), non_negative=True)
-    refuse_rows((amounts == 0) & (events > 0), "exposure is 0 although there are events")
-    return amounts
-
-
 @with_shared_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class SurvivalTree(BaseTree):
     """A tree for right-censored times, by rpart's method (LeBlanc and Crowley 1992).
 
@@ -351,35 +237,15 @@ class SurvivalTree(BaseTree):
 
     Examples
     --------
-    >>> y = [(time, 1) for time in (1, 2, 3, 4, 5, 21, 22, 23, 24, 25)]
-    >>> tree = SurvivalTree(alpha=0.1).fit([["late"]] * 5 + [["early"]] * 5, y)
-    >>> tree.predict_median([["late"], ["early"]]).tolist()
-    [3.0, 23.0]
+    >>> times = [(time, 1) for time in (1, 2, 3, 4, 5, 21, 22, 23, 24, 25)]
+    >>> survival = SurvivalTree(alpha=0.1).fit([["late"]] * 5 + [["early"]] * 5, times)
+    >>> survival.n_leaves_
+    2
     """
 
-    def __init__(
-        self,
-        *,
-        shrink: float = 1.0,
-        alpha: float | str | None = "cv",
-        cv: Any = 10,
-        rule: str = "paired",
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = "auto",
-        min_impurity_decrease: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        level_guard: bool = True,
-        missing: str = "learn",
-        missing_values: Any = None,
-        runner_ups: int = 0,
-        monotonic_cst: Any = None,
-        search: str = "greedy",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self._keep(locals())
+    _family = "survival"
+
+    shrink: float = DEFAULTS.shrink
 
     @property
     def event_times_(self) -> Floats:
@@ -389,122 +255,114 @@ class SurvivalTree(BaseTree):
         return np.unique(follow_up.times[follow_up.events > 0])
 
     def predict_survival_function(self, X: Any, times: Any = None) -> Floats:
-        """The Kaplan-Meier estimate of each row's leaf, with a column for each of `times`.
+        """Give the Kaplan-Meier estimate of each row's leaf.
 
-        The default times are `event_times_`. After a leaf's last time it is NaN, unless it has
-        fallen to 0: nobody was followed for that long.
-        Example: ``tree.predict_survival_function(X, times=[1, 5])``.
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+        times : list of float, optional
+            By default `event_times_`.
+
+        Returns
+        -------
+        array
+            A column for each time. After a leaf's last time it is NaN, unless it has fallen to 0:
+            nobody was followed for that long.
+
+        Examples
+        --------
+        >>> survival.predict_survival_function([["late"], ["early"]], times=[1]).tolist()
+        [[0.8], [1.0]]
         """
-        at = self.event_times_ if times is None else np.atleast_1d(np.asarray(times, np.float64))
-        if at.ndim != 1 or np.isnan(at).any():
-            raise ValueError("times must be a list of numbers.")
-        leaves, places = np.unique(self.apply(X), return_inverse=True)
-        curves = [self._model.curve(leaf).at(at) for leaf in leaves]
-        return np.reshape(curves, (len(leaves), len(at))).take(places, axis=0)
+        return survival_at(
+            self._model, self.apply(X), self.event_times_ if times is None else times
+        )
 
     def predict_median(self, X: Any) -> Floats:
-        """The median survival of each row's leaf; infinity where over half are still event-free.
+        """Give the median survival of each row's leaf.
 
-        Example: ``tree.predict_median(X)``.
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+
+        Returns
+        -------
+        array
+            Infinity where over half are still free of the event.
+
+        Examples
+        --------
+        >>> survival.predict_median([["late"], ["early"]]).tolist()
+        [3.0, 23.0]
         """
         leaves, places = np.unique(self.apply(X), return_inverse=True)
         return np.array([self._model.curve(leaf).median for leaf in leaves]).take(places)
 
     def plot_survival(self) -> Figure:
-        """A figure of the Kaplan-Meier curves of the leaves, or of the eight largest.
+        """Draw the Kaplan-Meier curves of the leaves, or of the eight largest.
 
-        Example: ``tree.plot_survival().savefig("survival.png")``.
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart.
+
+        Examples
+        --------
+        >>> survival.plot_survival().savefig("survival.png")
         """
-        pictures = require("secateur.views.plots.charts", "plot")
-        figure: Figure = pictures.draw_survival(self._model)
-        return figure
+        with needs_extra("plot"):
+            from secateur.views.plots.charts import draw_survival
+        return draw_survival(self._model)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Harrell's concordance: how often the row that fails first has the higher hazard.
+        """Give Harrell's concordance.
 
-        Example: ``tree.score(X_test, y_test)``; 0.5 is chance.
+        Parameters
+        ----------
+        X, y, sample_weight : array, frame or series
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            How often the row that fails first has the higher hazard. 0.5 is chance.
+
+        Examples
+        --------
+        >>> survival.score([["late"], ["early"]], [(2, 1), (30, 0)])
+        1.0
         """
         check_aligned(X, y=y, sample_weight=sample_weight)
         hazards = self.predict(X)
         time, event = read_survival(y, len(hazards)).T
         return concordance(time, event, hazards, read_weights(sample_weight, None, len(time))[0])
 
-    def _response(self, y: Any, n_rows: int, exposure: Any, classes: Any = None) -> Response:
-        pairs, shrink = read_survival(y, n_rows), float(self.shrink)
-        time, event = np.ascontiguousarray(pairs.T)
-        if not event.any():
-            raise ValueError("y has no events: every row is censored, so nothing can be learnt.")
-        if exposure is not None:
-            raise ValueError("exposure is for TreeRegressor(criterion='poisson').")
 
-        def target(weights: Floats, counts: Ints, is_bounded: bool) -> RateTarget:
-            exposure = hazard_exposure(time, event, weights * counts)
-            return RateTarget(Poisson(), event, exposure, weights, shrink)
-
-        outcome = Outcome("survival", _time_name(y), "relative hazard", "half deviance")
-        return Response(outcome, pairs, target)
-
-
-def read_survival(y: Any, n_rows: int) -> Floats:
-    """Rows of (time, event)."""
-    fields = y.dtype.names if isinstance(y, np.ndarray) else None
-    if fields and len(fields) == 2:  # scikit-survival puts the event first, as a boolean
-        ordered = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
-        cells, length = [cells_of_array(y[name], "y") for name in ordered], len(y)
-    elif np.ndim(y) == 2 and (table := as_table(y)).shape[1] == 2:
-        cells, length = [table.cells(0), table.cells(1)], table.shape[0]
-    else:
-        raise ValueError("y must have two columns, time and event, or be a structured array.")
-    if length != n_rows:
-        raise ValueError(f"y has {length:,} rows, but X has {n_rows:,}.")
-    time = as_numbers(cells[0], "The time in y", non_negative=True)
-    way_out = (
-        "y's first column is the time; its second is 1 for an event and 0 if censored. "
-        "For other codes, pass a comparison such as status == 2."
-    )
-    try:
-        event = as_numbers(cells[1], "The event in y")
-    except ValueError as error:
-        raise ValueError(f"{error} {way_out}") from None
-    refuse_rows((event != 0) & (event != 1), "The event in y is neither 0 nor 1", way_out)
-    return np.column_stack([time, event])
-
-
-def _time_name(y: Any) -> str:
-    first = next(iter(getattr(y, "column_names", getattr(y, "columns", ()))), None)
-    return first if isinstance(first, str) else name_of(y, "survival")
+def estimator_for(settings: Settings) -> Any:
+    kinds = (TreeClassifier, TreeRegressor, SurvivalTree)
+    return next(kind for kind in kinds if kind._family == settings.family)(**settings.options)
 
 
 def load(path: str | os.PathLike[str]) -> TreeClassifier | TreeRegressor | SurvivalTree:
-    """The fitted estimator that `save` wrote. The file is checked, and nothing in it is run.
+    """Open a saved model. The file is checked, and nothing in it is run.
 
-    Example: ``secateur.load("tree.json").prune(leaves=4).predict(X)``.
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` or `secateur fit --out` wrote.
+
+    Returns
+    -------
+    estimator
+        Fitted, and with its whole path.
+
+    Examples
+    --------
+    >>> tree.save("tree.json")
+    >>> load("tree.json").predict([[50]]).tolist()
+    ['yes']
     """
-    model, name, params = read_model(path)
-    kind = _BY_TASK[model.outcome.task]
-    try:
-        if name != kind.__name__:
-            raise ValueError(f"a {name!r} cannot do {model.outcome.task}")
-        estimator: TreeClassifier = kind(**params_from_json(params))
-        for option in ("n_jobs", "rule", "max_leaves"):  # those that are used without a refit
-            check_option(option, getattr(estimator, option))
-    except (TypeError, KeyError, ValueError) as error:
-        raise ValueError(
-            f"{path} is not a whole Secateur model: bad parameters ({error})."
-        ) from None
-    if model.origin == "fitted" and not _follows_from(estimator, model):
-        model = replace(model, origin="pruned by hand")
-    return estimator._adopt(model)
-
-
-def _follows_from(estimator: TreeClassifier, model: Model) -> bool:
-    """Whether its parameters choose this subtree. Format 1 did not record pruning by hand."""
-    alpha = estimator.alpha
-    if (
-        model.before_refit
-        or model.outcome.operating_point
-        or not (alpha is None or alpha == "cv" or is_amount(alpha))
-    ):
-        return True  # these are known for what they are
-    chosen = pruned(model, alpha, estimator.rule, estimator.max_leaves)
-    return bool((chosen.is_split == model.is_split).all())
+    model = read_model(path)
+    return estimator_for(model.settings)._adopt(model)

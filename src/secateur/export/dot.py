@@ -5,7 +5,6 @@ import textwrap
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
 from secateur.views.phrases import way_text
-from secateur.views.summaries import evidence_text, prediction_text
 
 
 def dot_text(model: Model) -> str:
@@ -16,8 +15,11 @@ def dot_text(model: Model) -> str:
         "  edge [fontname=Helvetica, fontsize=11];",
     ]
     for branch in branches(model):
-        node, fill = branch.node, ', fillcolor="#dcebf7"' * branch.is_leaf
-        label = _quoted(f"[{node}] {prediction_text(model, node)}", evidence_text(model, node))
+        node, fill = branch.node, (', fillcolor="#dcebf7"' if branch.is_leaf else "")
+        label = _quoted(
+            f"[{node}] {model.task.prediction_text(model, node)}",
+            model.task.evidence_text(model, node),
+        )
         lines.append(f"  {node} [label={label}{fill}];")
         if test := branch.label:
             lines.append(

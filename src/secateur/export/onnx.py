@@ -30,7 +30,7 @@ def onnx_model(model: Model, version: str) -> ModelProto:
     graph, columns, classes = (
         _Graph(model.schema.names),
         model.schema.columns,
-        model.outcome.classes,
+        model.task.classes,
     )
     place = graph.add("Cast", graph.add("Reshape", _tree(model, graph), [-1]), to=TensorProto.INT64)
     by_leaf = {"prediction": model.predictions[model.leaves]}

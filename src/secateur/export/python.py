@@ -34,7 +34,7 @@ def python_text(model: Model) -> str:
     body = [f"    {x} = {x.upper()}.read(row[{name!r}])" for name, x in variables.items()]
     body += _statements(cases, variables, "    ")
 
-    leaves, classes = model.leaves.tolist(), model.outcome.classes
+    leaves, classes = model.leaves.tolist(), model.task.classes
     tables = [f"PREDICTIONS = {_by_leaf(leaves, model.predictions[leaves].tolist())}"]
     if classes is not None:
         tables.append(f"CLASSES = {classes.tolist()!r}")

@@ -41,7 +41,7 @@ _WIDTHS = {
 
 class SqlWriter:
     def __init__(self, model: Model, dialect: str) -> None:
-        self.dialect, self._model, self._cases = dialect_named(dialect), model, cases_of(model)
+        self.dialect, self.model, self._cases = dialect_named(dialect), model, cases_of(model)
         used = [model.schema.columns[place] for place in model.used_columns]
         self._check_names([column.name for column in used], model.schema.names)
         self.columns = {column.name: SqlColumn(column, self.dialect) for column in used}
@@ -54,7 +54,7 @@ class SqlWriter:
         heading = "" if self.dialect.reading else _UNTESTED
         if table is None:
             return heading + self.expression([*outputs.values()][-1])
-        self._check_names([*outputs], [*outputs, *self._model.schema.names])
+        self._check_names([*outputs], [*outputs, *self.model.schema.names])
         columns = [
             f"{self.expression(values, '  ')} AS {self.dialect.identifier(name)}"
             for name, values in outputs.items()

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from secateur.data.cells import Coded, as_list, cells_of_array
-from secateur.data.encoding import Encoder
 from secateur.data.meaning import encode_cells
 from secateur.data.tables import as_table
 from secateur.model.arrays import Ints
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.model.spellings import level_text, likenesses, number_in
+from secateur.predictor import Predictor
 from secateur.support import require
 
 if TYPE_CHECKING:
@@ -41,20 +41,24 @@ class Trial:
     separator: str | None = None  # if they are the cells of a text file
 
     @classmethod
-    def of(cls, model: Model, X: Any, apply: Callable[[Any], Ints]) -> Trial:
+    def of(cls, model: Model, X: Any) -> Trial:
         if isinstance(X, bool):
             raise ValueError("verify needs the rows to run the export on, as in verify=X.")
         table = as_table(X.features if isinstance(X, FileTrial) else X)
         if table.shape[0] == 0:
             raise ValueError("verify has no rows, so it would prove nothing.")
-        leaves, names = apply(table), [model.schema.names[place] for place in model.used_columns]
+        predictor = Predictor(model)
+        leaves, names = (
+            predictor.leaves(table),
+            [model.schema.names[place] for place in model.used_columns],
+        )
         if isinstance(X, FileTrial):
             written = as_table(X.written)
             cells = {
                 name: as_list(written.cells(X.written.column_names.index(name))) for name in names
             }
             return cls(model, leaves, cells, X.separator)
-        sources = Encoder.of(model, "verify").sources(table) or range(table.shape[1])
+        sources = predictor.encoder.sources(table) or range(table.shape[1])
         cells = {name: as_list(table.cells(sources[model.schema.places[name]])) for name in names}
         return cls(model, leaves, cells)
 

@@ -11,19 +11,39 @@ import pyarrow as pa
 
 from secateur.data.cells import cells_of_array
 from secateur.data.tables import Table
-from secateur.export.databases import Columns, Database, numbered
+from secateur.export.databases import Columns, Database, database_of, numbered
 from secateur.export.sql import SqlWriter
 from secateur.export.verifying import Trial
-from secateur.model.arrays import Ints
 from secateur.model.conditions import Range
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.model.spellings import is_null, level_text
-from secateur.support import some_of
+from secateur.predictor import Predictor
+from secateur.support import some_of, warn
 
 MOST_ROWS_FETCHED = 1_000_000
 
 Outputs = Mapping[str, Sequence[Any]]
+
+
+def verify_sql(
+    writer: SqlWriter, outputs: Outputs, *, table: Sequence[str] | None, X: Any, connection: Any
+) -> int:
+    """Gives the number of rows of the user's own table that were checked."""
+    own_table = table if connection is not None else None
+    trial = None if X is True and own_table else Trial.of(writer.model, X)
+    with database_of(writer.dialect, connection) as database:
+        if trial:
+            verify_on_rows(writer, outputs, database, trial)
+        if not own_table:
+            return 0
+        if has_table(writer, database, own_table):
+            return verify_on_table(writer, outputs, database, own_table)
+    absent = f"The connection cannot read the table {'.'.join(own_table)}"
+    if not trial:
+        raise ValueError(f"{absent}. Check its name, and the right to select from it.")
+    warn(f"{absent}, so the SQL was verified only on the rows that were given.")
+    return 0
 
 
 def verify_on_rows(writer: SqlWriter, outputs: Outputs, database: Database, trial: Trial) -> None:
@@ -48,14 +68,10 @@ def has_table(writer: SqlWriter, database: Database, table: Sequence[str]) -> bo
 
 
 def verify_on_table(
-    writer: SqlWriter,
-    outputs: Outputs,
-    database: Database,
-    table: Sequence[str],
-    model: Model,
-    apply: Callable[[Any], Ints],
+    writer: SqlWriter, outputs: Outputs, database: Database, table: Sequence[str]
 ) -> int:
     """Compare with the model's results on the cells that the same query fetches. Gives how many."""
+    model = writer.model
     columns = [model.schema.columns[place] for place in model.used_columns]
     cells = [_fetching(writer, column) for column in columns]
 
@@ -75,7 +91,8 @@ def verify_on_table(
         own = values.get(names[place], blanks)
         return cells_of_array(np.fromiter(own, object, len(own)), f"Column {names[place]!r}")
 
-    expected = apply(Table((len(leaves), len(names)), names, cells_of, lambda kinds: None))
+    rows = Table((len(leaves), len(names)), names, cells_of, lambda kinds: None)
+    expected = Predictor(model).leaves(rows)
     what = f"SQL, on the table {'.'.join(table)},"
     _compare(Trial(model, expected, values), what, leaves, fetched[: len(outputs)], outputs)
     return len(leaves)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import TypeAlias
 
 import numpy as np
 
 from secateur.engine.jit.compiler import kernel
 from secateur.engine.predict import Router
 from secateur.engine.target import Target
+from secateur.engine.workers import Workers
 from secateur.fit.units import mean_and_error
 from secateur.model.arrays import Floats, Ints, Records, sums_by
 from secateur.model.path import TIE, Curve, PathArrays, least_loss_entry
@@ -21,17 +23,17 @@ STEP = np.dtype([("node", "i4"), ("entry", "i4"), ("next", "i4"), ("height", "i4
 ROWS_AT_ONCE = 2048  # whose staircases then stay in the cache
 
 
+# Given an anchor, the `moments_of` all the held-out rows.
+MomentsAt: TypeAlias = Callable[[int], Floats]
+
+
 def testing_alphas(path: PathArrays) -> Floats:
     """The geometric middle of each entry's range of alpha; infinity for the root."""
     roots = np.sqrt(path.alphas)
     return np.append(roots[:-1] * roots[1:], np.inf)
 
 
-def with_curve(
-    path: PathArrays, moments: Callable[[int], Floats], max_leaves: int | None
-) -> PathArrays:
-    """`moments(anchor)` gives `moments_of` all the held-out rows."""
-
+def with_curve(path: PathArrays, moments: MomentsAt, max_leaves: int | None) -> PathArrays:
     def curve_from(anchor: int) -> tuple[Floats, Floats]:
         found = moments(anchor)
         sums, (weight, squared_weight, _) = found[:-1].copy(), found[-1]
@@ -71,24 +73,23 @@ def local_moments(
     units: Ints | None,
     target: Target,
     n_entries: int,
-    run_each: Callable[..., Iterable[Floats]],
-) -> Callable[[int], Floats]:
-    """What `with_curve` needs. `run_each` is `map`, or its like on threads."""
-    weights, rows = target.scaled_weights, [fold.rows for fold in folds]
-    repeats = may_repeat and np.bincount(np.concatenate(rows)).max(initial=0) > 1
-    if not any(map(len, rows)):
-        return partial(moments_of, [], weights, n_entries)
-    if repeats or (units is not None and may_repeat):  # a unit may then lie in several folds
-        parts = [part for fold in folds for part in fold.staircases(target)]
-        merged, weights = _by_unit(parts, units, weights)
-        return partial(moments_of, [merged], weights, n_entries)
-    if units is not None:
-        tested = [fold for fold in folds if len(fold.rows)]
-        pairs = list(
-            run_each(lambda fold: _by_unit([*fold.staircases(target)], units, weights), tested)
+    workers: Workers,
+) -> MomentsAt:
+    weights, folds = target.scaled_weights, [fold for fold in folds if len(fold.rows)]
+    if may_repeat and folds:
+        is_retested = np.bincount(np.concatenate([fold.rows for fold in folds])).max() > 1
+        if is_retested or units is not None:  # a unit may then lie in several folds
+            parts = [part for fold in folds for part in fold.staircases(target)]
+            merged, unit_weights = _by_unit(parts, units, weights)
+            return partial(moments_of, [merged], unit_weights, n_entries)
+    if units is not None and folds:
+        pairs = workers.map(
+            lambda fold: _by_unit([*fold.staircases(target)], units, weights), folds
         )
-        return lambda anchor: sum(moments_of([own], w, n_entries, anchor) for own, w in pairs)  # type: ignore[return-value]
-    if max(map(len, rows)) <= ROWS_AT_ONCE:
+        return lambda anchor: reduce(
+            np.add, (moments_of([x], w, n_entries, anchor) for x, w in pairs)
+        )
+    if all(len(fold.rows) <= ROWS_AT_ONCE for fold in folds):
         parts = [part for fold in folds for part in fold.staircases(target)]
         return partial(moments_of, parts, weights, n_entries)
 
@@ -96,7 +97,7 @@ def local_moments(
         def of_fold(fold: HeldOut) -> Floats:
             return moments_of(fold.staircases(target), weights, n_entries, anchor)
 
-        return reduce(np.add, run_each(of_fold, folds))  # in order, whichever thread ends first
+        return reduce(np.add, workers.each(of_fold, folds))  # in order, whichever thread ends first
 
     return moments
 
@@ -186,6 +187,10 @@ def add_moments(
 
     d is a row's loss less its loss at the entry `anchor`; with anchor -1, the loss itself. Going
     outward makes d exactly 0 wherever a row's prediction is the anchor's.
+
+    For example, a row loses 1 in entries 0 and 1, and 4 from entry 2 on. Its `entries` are 0 and 2,
+    and its `changes` 1 and 3. With the anchor at 2, d is -3, -3, 0, and all that is noted is a
+    change of -3 at entry 1. Summing from the anchor toward entry 0 then gives each entry its d.
     """
     for row in range(len(weights)):
         turn = starts[row]
@@ -217,7 +222,7 @@ class Staircases:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """A fold's staircases, folded up. Rows share their upper steps, so this is a tenth the size."""
+    """A fold's staircases as linked lists. Rows share their upper steps, which saves 90%."""
 
     rows: Ints
     counts: Ints
@@ -250,6 +255,7 @@ def hold_out(
     alphas: Floats,
     table: Floats,
     target: Target,
+    *,
     rows: Ints,
     counts: Ints,
 ) -> HeldOut:

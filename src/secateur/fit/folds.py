@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from secateur.engine.target import Sample
 from secateur.model.arrays import Ints
 
 # Up to this many rows, an aggregated table is dealt copy by copy, which gives it exactly the folds
@@ -21,6 +23,14 @@ class Folds:
     counts: Callable[[int], tuple[Ints, Ints]]
     # True if a row that two folds test is the same observation twice, not two of its copies.
     may_repeat: bool
+
+    def divide(self, fold: int) -> tuple[Sample, Ints, Ints]:
+        """What the fold trains on, the rows that it tests, and their counts."""
+        trained, tested = self.counts(fold)
+        sample, rows = Sample.of(trained), np.flatnonzero(tested)
+        if sample.size == 0:
+            raise ValueError(f"Fold {fold} of cv has no training row with any weight.")
+        return sample, rows.astype(np.uint32), tested.take(rows)
 
 
 def dealt_folds(
@@ -97,3 +107,31 @@ def _deal(rows: Ints, strata: Ints | None, n_folds: int, rng: np.random.Generato
     fold = np.empty(len(rows), np.int32)
     fold[order] = np.arange(len(rows)) % n_folds
     return fold
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)
+
+
+def checked_pairs(pairs: Any, n_rows: int) -> list[tuple[Ints, Ints]]:
+    checked = []
+    for number, pair in enumerate(pairs):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"Fold {number} of cv is not a pair of (train, test) positions.")
+        train, test = (_checked_rows(rows, n_rows, number) for rows in pair)
+        checked.append((train, test))
+    if not checked:
+        raise ValueError("cv gave no folds. If it is a generator, it is used up: make it a list.")
+    return checked
+
+
+def _checked_rows(positions: Any, n_rows: int, number: int) -> Ints:
+    rows = np.asarray(positions)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        return np.flatnonzero(rows)
+    is_positions = rows.ndim == 1 and (rows.size == 0 or rows.dtype.kind in "iu")
+    if not is_positions or (rows.size and not 0 <= rows.min() <= rows.max() < n_rows):
+        raise ValueError(f"Fold {number} of cv must hold row positions from 0 to {n_rows - 1}.")
+    return rows.astype(np.int32)

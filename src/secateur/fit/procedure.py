@@ -1,96 +1,128 @@
-"""The whole job on one sample: grow, find the path, and cross-validate it."""
+"""The method: grow a tree, find its path, cross-validate that, and choose a size."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
-from secateur.engine.grow.greedy import Grower, Grown, GrowthSettings, grow_greedily, join_pieces
-from secateur.engine.grow.lookahead import grow_looking_ahead
-from secateur.engine.grow.structure import assemble
-from secateur.engine.presort.columns import SortedColumns
-from secateur.engine.target import Sample, Target
-from secateur.engine.workers import MIN_CELLS_FOR_THREADS, Workers, is_on_cluster
-from secateur.fit.curve import HeldOut, hold_out, local_moments, testing_alphas, with_curve
+from secateur.engine.grow.greedy import GreedyBuilder, automatic_leaf_size
+from secateur.engine.grow.lookahead import LookaheadBuilder
+from secateur.engine.grow.structure import Grown, assemble
+from secateur.engine.presort.columns import SortedColumns, sort_columns
+from secateur.engine.prune import chosen_subtree
+from secateur.engine.target import Sample
+from secateur.engine.workers import Workers, thread_count
+from secateur.fit.curve import (
+    HeldOut,
+    MomentsAt,
+    hold_out,
+    local_moments,
+    testing_alphas,
+    with_curve,
+)
+from secateur.fit.dataset import Dataset
 from secateur.fit.folds import Folds
-from secateur.model.arrays import Ints
-from secateur.model.path import PathArrays
-from secateur.model.tree import Tree
+from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import Model
 
-# A growing tree needs about as much memory as the table. From this size on, threads therefore work
-# on each fold in pairs: one scores the last fold while the other splits the next one's root.
-CELLS_FOR_PAIRS = 10_000_000
+_BUILDERS = {"greedy": GreedyBuilder, "lookahead": LookaheadBuilder}
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    columns: SortedColumns
-    target: Target
-    settings: GrowthSettings
-    workers: Workers
+class Trainer(Protocol):
+    """Grows trees on rows, wherever those are: in memory, or on a cluster."""
 
-    def grow(self, sample: Sample, *, on_all_threads: bool) -> tuple[Tree, PathArrays]:
-        grown = self._grow(sample, self.workers.n_threads if on_all_threads else 0)
-        call = self.workers.call if on_all_threads else operator.call
-        return call(assemble, grown, self.target, sample)
+    def grow(self) -> Model:
+        """The tree of all the rows, with its path, and not yet pruned."""
 
-    def _grow(self, sample: Sample, n_threads: int) -> Grown:
-        """On so many of the workers' threads or, with 0, on the calling one."""
-        rules = self.settings.rules_for(sample, self.target)
+    def validate(self, alphas: Floats) -> MomentsAt | None:
+        """What each fold's tree loses on its held-out rows at each alpha. None with no folds."""
 
-        def new_grower() -> Grower:
-            helpers = self.workers if n_threads else None
-            return Grower(self.columns, self.target, sample, rules, helpers)
 
-        if self.settings.lookahead:
-            return grow_looking_ahead(new_grower, *self.settings.lookahead, self.workers)
-        call = self.workers.call if n_threads else operator.call
-        return call(join_pieces, *grow_greedily(new_grower(), self.workers, n_threads))
+def fit_model(trainer: Trainer) -> Model:
+    model = trainer.grow()
+    if moments := trainer.validate(testing_alphas(model.path)):
+        model = replace(model, path=with_curve(model.path, moments, model.settings.max_leaves))
+    return chosen_subtree(model).without_unused_levels()
 
-    def validate(
+
+def fit_dataset(data: Dataset, *, validates: bool = True) -> Model:
+    settings, counts, folds = data.settings, data.rows.counts, None
+    if validates and settings.is_validated:
+        folds = data.folds(settings.cv, counts, settings.random_state)
+    n_trees = 1 + (folds.n_folds if folds else 0)
+    with Workers(thread_count(settings.n_jobs), data.table.size, n_trees) as workers:
+        return fit_model(LocalTrainer(data, presort(data, workers), folds, workers))
+
+
+def presort(data: Dataset, workers: Workers) -> SortedColumns:
+    return sort_columns(
+        data.table, data.schema, bool(data.settings.level_guard), data.units, workers
+    )
+
+
+class LocalTrainer:
+    """For a table in memory. `resample` has other counts for its rows, if they are drawn again."""
+
+    def __init__(
         self,
-        path: PathArrays,
-        folds: Folds,
-        units: Ints | None,
-        max_leaves: int | None,
-        *,
-        on_all_threads: bool,
-    ) -> PathArrays:
-        """The path with its curve."""
-        alphas, workers, table = testing_alphas(path), self.workers, self.columns.table
-        plain = replace(self, settings=replace(self.settings, runner_ups=0))
+        data: Dataset,
+        columns: SortedColumns,
+        folds: Folds | None,
+        workers: Workers,
+        resample: Ints | None = None,
+    ) -> None:
+        self._data, self._folds, self._workers = data, folds, workers
+        self._is_resample = resample is not None
+        self._counts = data.rows.counts if resample is None else resample
+        leaf_size = automatic_leaf_size(int(data.rows.counts.sum()), data.n_copies)
+        target, settings = data.target(self._counts), data.settings
+        self._builder = _BUILDERS[settings.search](columns, target, settings, leaf_size)
 
-        def grow_fold(number: int, n_threads: int) -> Callable[[], HeldOut]:
-            """Gives the rest of the fold's work, which needs one thread and little memory."""
-            sample, *tested = _divide(folds, number)
-            grown = plain._grow(sample, n_threads)
-            return lambda: hold_out(
-                *assemble(grown, plain.target, sample), alphas, table, plain.target, *tested
-            )
+    def grow(self) -> Model:
+        data, target, sample = self._data, self._builder.target, Sample.of(self._counts)
+        grown = self._builder.build(sample, self._workers)
+        tree, path = self._workers.call(assemble, grown, target, sample)
+        if not self._is_resample:
+            tree = data.with_dispersion(tree, tree.is_split, target)
+        return Model(
+            settings=data.settings,
+            schema=data.schema,
+            task=data.task,
+            tree=tree,
+            path=path,
+            blanks=self._count_blanks(sample),
+            is_split=tree.is_split,
+            alpha=0.0,
+            follow_up=data.task.follow_up(tree, data.table, data.rows, self._counts),
+            n_copies=data.n_copies,
+        )
 
-        numbers = range(folds.n_folds)
-        is_large = table.size >= CELLS_FOR_PAIRS and not self.settings.lookahead
-        if on_all_threads and is_large and workers.n_threads > 1 and not is_on_cluster():
-            n_pairs = min(workers.n_threads // 2, folds.n_folds)
-            share = -(-workers.n_threads // n_pairs)
-            with Workers(n_pairs, MIN_CELLS_FOR_THREADS) as leaders:
-                ends = leaders.map(lambda number: workers.submit(grow_fold(number, share)), numbers)
-            held_out = [end.result() for end in ends]
-        else:
-            run_all = workers.spread if on_all_threads else map
-            held_out = list(run_all(lambda number: grow_fold(number, 0)(), numbers))
-        run_each = workers.each if on_all_threads else map
-        sums = local_moments(held_out, folds.may_repeat, units, self.target, len(alphas), run_each)
-        return with_curve(path, sums, max_leaves)
+    def validate(self, alphas: Floats) -> MomentsAt | None:
+        folds, workers, table = self._folds, self._workers, self._data.table
+        if not (folds and folds.n_folds):
+            return None
+        builder = replace(self._builder, settings=self._builder.settings._replace(runner_ups=0))
+        target = builder.target
 
+        def grow_fold(fold: int, threads: Workers) -> tuple[Grown, Sample, Ints, Ints]:
+            sample, tested, counts = folds.divide(fold)
+            return builder.build(sample, threads), sample, tested, counts
 
-def _divide(folds: Folds, number: int) -> tuple[Sample, Ints, Ints]:
-    """What the fold trains on, the rows that it tests, and their counts."""
-    trained, tested = folds.counts(number)
-    sample, rows = Sample.of(trained), np.flatnonzero(tested)
-    if sample.size == 0:
-        raise ValueError(f"Fold {number} of cv has no training row with any weight.")
-    return sample, rows.astype(np.uint32), tested.take(rows)
+        def score_fold(fold: tuple[Grown, Sample, Ints, Ints]) -> HeldOut:
+            grown, sample, tested, counts = fold
+            tree, path = assemble(grown, target, sample)
+            return hold_out(tree, path, alphas, table, target, rows=tested, counts=counts)
+
+        shared_cells = table.size if builder.can_share_threads else 0
+        held_out = workers.run_folds(grow_fold, score_fold, folds.n_folds, shared_cells)
+        units = self._data.units
+        return local_moments(held_out, folds.may_repeat, units, target, len(alphas), workers)
+
+    def _count_blanks(self, sample: Sample) -> Ints:
+        blanks = self._builder.columns.facts["n_blanks"].astype(np.int64)
+        if sample.counts is not None or sample.size < len(self._counts):
+            for place in np.flatnonzero(blanks):
+                blanks[place] = self._counts[np.isnan(self._data.table[:, place])].sum()
+        return blanks

@@ -34,6 +34,10 @@ class Range:
     def is_empty(self) -> bool:
         return not (self.has_values or self.has_blank)
 
+    @property
+    def has_all_values(self) -> bool:
+        return self.has_values and self.low is None and self.high is None
+
     def __or__(self, blank: Any) -> Range:
         """Only blanks are ever left undecided by a cut."""
         return replace(self, has_blank=self.has_blank or blank.has_blank)
@@ -62,7 +66,15 @@ class LevelSet:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.levels or self.is_negated or self.has_blank)
+        return not (self.has_values or self.has_blank)
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.levels) or self.is_negated
+
+    @property
+    def has_all_values(self) -> bool:
+        return self.is_negated and not self.levels
 
     def __invert__(self) -> LevelSet:
         return LevelSet(self.column, self.levels, not self.is_negated, not self.has_blank)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
 from secateur.model.arrays import Bools, Floats, Ints, spans
 from secateur.model.path import TIE, PathArrays
 from secateur.model.schema import Schema
-from secateur.model.tree import Tree
-from secateur.tasks.base import Outcome
+from secateur.model.tree import Structure, Tree
+from secateur.settings import Settings
+
+if TYPE_CHECKING:
+    from secateur.tasks.base import Task
 
 # How a model came to be. Only one that is "fitted" is what its estimator's parameters would give.
 Origin: TypeAlias = Literal["fitted", "pruned by hand", "copied"]
@@ -32,8 +34,9 @@ class BeforeRefit:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    settings: Settings
     schema: Schema
-    outcome: Outcome
+    task: Task
     tree: Tree
     path: PathArrays
     blanks: Ints  # per column, in the training rows
@@ -77,6 +80,13 @@ class Model:
         left = self.tree.nodes["left"]
         return self.with_splits(self.is_split & (left <= self.nodes[2 * most_leaves - 2]))
 
+    @property
+    def structure(self) -> Structure:
+        """The subtree's splits. The nodes beneath its leaves are still there, out of reach."""
+        nodes = self.tree.nodes.copy()
+        nodes["left"][~self.is_split] = 0
+        return Structure(nodes, self.tree.splits, self.tree.levels)
+
     @cached_property
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self.is_split)) + 1
@@ -99,9 +109,7 @@ class Model:
     @cached_property
     def predictions(self) -> np.ndarray:
         """What `predict` gives for each node, up to the subtree's last."""
-        value = self.tree.value[: self.nodes[-1] + 1]
-        classes = self.outcome.classes
-        return value[:, 0].copy() if classes is None else classes[self.outcome.decide(value)]
+        return self.task.predictions(self.tree.value[: self.nodes[-1] + 1])
 
     @cached_property
     def value_range(self) -> tuple[float, float]:
@@ -159,7 +167,7 @@ def difference_from_a_fit(model: Model) -> str | None:
         return "has refitted leaves"
     if model.origin != "fitted":
         return "was copied from scikit-learn" if model.origin == "copied" else "was pruned by hand"
-    return "has a chosen threshold" if model.outcome.operating_point else None
+    return "has a chosen threshold" if model.task.operating_point else None
 
 
 def tree_digest(model: Model) -> str:
@@ -167,12 +175,13 @@ def tree_digest(model: Model) -> str:
     return _digest(model, model.nodes, model.predictions[model.nodes].tolist())
 
 
-def procedure_digest(model: Model, params: Mapping[str, Any]) -> str:
+def procedure_digest(model: Model) -> str:
     """Of the grown tree, which stands for the rows and the way of growing; and of its sizing."""
-    sizing = [params[name] for name in ("alpha", "max_leaves")]
-    sizing = [own if own is None or isinstance(own, str) else float(own) for own in sizing]
-    rule = params["rule"] if params["alpha"] == "cv" else None
-    return _digest(model, slice(None), [*sizing, rule, model.outcome.risk_name])
+    settings = model.settings
+    sizing = [settings.alpha, settings.max_leaves]
+    sizing = [size if size is None or isinstance(size, str) else float(size) for size in sizing]
+    rule = settings.rule if settings.is_validated else None
+    return _digest(model, slice(None), [*sizing, rule, model.task.risk_name])
 
 
 def _digest(model: Model, nodes: Ints | slice, other: object) -> str:

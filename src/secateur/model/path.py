@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from secateur.model.arrays import Floats, Ints
+from secateur.settings import RULES
 
 # Two risks or link strengths this close, relative to the risks they come from, differ only by
 # rounding: a few thousand units in the last place.
 TIE = 1e-12
-
-RULES = ("paired", "1se", "min")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,11 @@ class PathArrays:
     collapse_entry: Ints  # per node, the first entry in which it is not split
     exponent: int = 0
     curve: Curve | None = None
+
+    @property
+    def choices(self) -> dict[str, int]:
+        """The entry that each rule chooses; none if there is no curve."""
+        return {rule: choose_entry(self.curve, rule) for rule in RULES} if self.curve else {}
 
     def in_user_units(self, losses: Any) -> Any:
         with np.errstate(over="ignore"):

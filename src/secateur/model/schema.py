@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from secateur.model.arrays import Ints
 from secateur.model.dates import ORDERS, WrittenDate
 from secateur.model.spellings import Spellings, folded, level_text, number_in
 from secateur.model.tree import UNSEEN_LEVEL
@@ -158,6 +159,10 @@ class Schema:
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @cached_property
+    def directions(self) -> Ints:
+        return np.array([column.direction for column in self.columns], np.int8)
 
     @cached_property
     def places(self) -> dict[str, int]:

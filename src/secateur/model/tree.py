@@ -69,13 +69,27 @@ DETOUR = np.dtype(
 )
 
 
+FIGURES = "count", "weight", "effective_count", "value", "totals", "risk"  # a Tree's, by node
+
+
 @dataclass(frozen=True, eq=False)
-class Tree:
-    """The splits of a tree and, per node, what its training rows were like."""
+class Structure:
+    """The splits of a tree, which are all that routing needs."""
 
     nodes: Records  # of NODE
     splits: Records  # of SPLIT
     levels: Ints  # 2 * level + side, rising within each split
+
+    @property
+    def is_split(self) -> Bools:
+        """Which nodes have children in the grown tree."""
+        return np.asarray(self.nodes["left"] > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree(Structure):
+    """With, per node, what was observed in it (`totals`) and what it predicts (`value`)."""
+
     parent: Ints  # -1 at the root
     count: Ints
     weight: Floats
@@ -87,11 +101,6 @@ class Tree:
     risk: Floats  # the node's loss as a leaf, per unit of the root's weight, in the path's units
     # The factor on the variance of its value, for units of several rows and for rates; else None.
     dispersion: Floats | None = None
-
-    @property
-    def is_split(self) -> Bools:
-        """Which nodes have children in the grown tree."""
-        return np.asarray(self.nodes["left"] > 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from secateur.engine.prune import find_path
@@ -15,7 +16,7 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.path import TIE
 from secateur.path.pruning_path import PruningPath
 from secateur.settings import is_amount
-from secateur.support import require
+from secateur.support import needs_extra
 from secateur.views.phrases import figure
 from secateur.views.tables import grid_text
 
@@ -105,10 +106,10 @@ class Comparison:
 
     def plot(self) -> Figure:
         """A figure of the cost lines, with their lower envelope and its crossovers."""
-        draw = require("secateur.views.plots.path", "plot").draw_costs
+        with needs_extra("plot"):
+            from secateur.views.plots.path import draw_costs
         alphas = [0.0, *self.crossovers]
-        drawn: Figure = draw(self.n_leaves, self.risks, self.envelope, alphas, self.alpha)
-        return drawn
+        return draw_costs(self.n_leaves, self.risks, self.envelope, alphas, self.alpha)
 
     def __repr__(self) -> str:
         starts = [0.0, *self.crossovers]
@@ -118,10 +119,11 @@ class Comparison:
             for place, start, end in zip(self.envelope, starts, ends, strict=True)
         }
         cost_heading = "" if self.alpha is None else f"cost at {figure(self.alpha, 6)}"
+        winner_mark = "← tie" if self.is_tie else "← least"
         rows = [["leaves", "risk", cost_heading, "best for alpha", ""]]
         for place, (n_leaves, risk) in enumerate(zip(self.n_leaves, self.risks, strict=True)):
             cost = "" if self.costs is None else figure(self.costs[place], 6)
-            mark = ("← tie" if self.is_tie else "← least") * (place in self.winners)
+            mark = winner_mark if place in self.winners else ""
             rows.append([str(n_leaves), figure(risk, 6), cost, ranges.get(place, "none"), mark])
         return grid_text(rows, left_aligned=(3, 4))
 
@@ -171,3 +173,15 @@ def _checked(candidate: Any) -> tuple[int, float]:
         "A candidate must be (leaves, risk), with a whole number of leaves and a finite risk, "
         f"not {candidate!r}."
     )
+
+
+class WrittenNode(msgspec.Struct, forbid_unknown_fields=True):
+    """A `Node` in a JSON file."""
+
+    risk: float
+    children: list[WrittenNode] = []
+    name: str | int | None = None
+
+    def as_node(self) -> Node:
+        name = None if self.name is None else str(self.name)
+        return Node(self.risk, [child.as_node() for child in self.children], name)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
-from secateur.model.path import RULES, PathArrays, choose_entry
+from secateur.model.path import PathArrays
 from secateur.path.steps import Steps
 from secateur.settings import check_choice, check_option
-from secateur.support import require
+from secateur.support import needs_extra
 from secateur.views.tables import as_frame, path_columns, path_text
 
 if TYPE_CHECKING:
@@ -36,15 +36,13 @@ class PruningPath:
 
     @classmethod
     def of_model(cls, model: Model) -> PruningPath:
-        tree, name = model.tree, model.outcome.risk_name
         return cls(
-            model.path,
-            tree.parent,
-            model.training_risk,
-            model.training_weight,
-            name,
-            None,
-            model.entry,
+            _arrays=model.path,
+            _parent=model.tree.parent,
+            _node_risks=model.training_risk,
+            _weight=model.training_weight,
+            _risk_name=model.task.risk_name,
+            _chosen=model.entry,
         )
 
     @property
@@ -101,9 +99,9 @@ class PruningPath:
 
         Example: ``tree.path_.plot().savefig("path.png")``.
         """
-        pictures = require("secateur.views.plots.path", "plot")
-        figure: Figure = pictures.draw_path(self._arrays, self._risk_name, self._marks())
-        return figure
+        with needs_extra("plot"):
+            from secateur.views.plots.path import draw_path
+        return draw_path(self._arrays, self._risk_name, self._marks(), self._chosen)
 
     def plot_costs(self, max_leaves: int = 6) -> Figure:
         """A figure of the cost line of each entry up to this size, with their lower envelope.
@@ -112,18 +110,16 @@ class PruningPath:
         """
         check_option("max_leaves", max_leaves)
         first = min(int((self.n_leaves > max_leaves).sum()), max(len(self) - 2, 0))
-        lines = self.n_leaves[first:], self.risks[first:]
-        pictures, alphas = require("secateur.views.plots.path", "plot"), self.alphas[first:]
-        figure: Figure = pictures.draw_costs(*lines, range(len(alphas)), alphas.tolist(), None)
-        return figure
-
-    def _choices(self) -> dict[str, int]:
-        curve = self._arrays.curve
-        return {rule: choose_entry(curve, rule) for rule in RULES} if curve else {}
+        with needs_extra("plot"):
+            from secateur.views.plots.path import draw_costs
+        alphas = self.alphas[first:].tolist()
+        return draw_costs(
+            self.n_leaves[first:], self.risks[first:], range(len(alphas)), alphas, None
+        )
 
     def _marks(self) -> dict[int, str]:
         rules: dict[int, list[str]] = {}
-        for rule, entry in self._choices().items():
+        for rule, entry in self._arrays.choices.items():
             rules.setdefault(entry, []).append(rule)
         marks = {entry: ", ".join(names) for entry, names in rules.items()}
         if self._chosen is not None:

@@ -14,6 +14,8 @@ from secateur.model.fitted import Model
 from secateur.model.schema import Schema
 from secateur.model.spellings import level_text
 from secateur.model.tree import BY_BLANK, BY_CUT, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
+from secateur.tasks.classification import Classification
+from secateur.tasks.survival import Survival
 
 
 def check_tree(nodes: Records, splits: Records, levels: Ints, schema: Schema) -> Ints:
@@ -43,7 +45,10 @@ def _check_schema(schema: Schema) -> None:
     _require(0 < len(set(schema.names)) == len(schema.names), "its columns lack distinct names")
     for column in schema.columns:
         n_distinct = len({level_text(level) for level in column.levels})
-        _require(n_distinct == len(column.levels) * column.has_levels, "a level is out of place")
+        _require(
+            n_distinct == (len(column.levels) if column.has_levels else 0),
+            "a level is out of place",
+        )
 
 
 def _check_splits(splits: Records, levels: Ints, schema: Schema) -> None:
@@ -79,7 +84,7 @@ def check_model(model: Model, n_kept: int) -> None:
         shapes = before.weight.shape, before.value.shape
         _require(
             shapes == (tree.weight.shape, tree.value.shape)
-            and (model.outcome.classes is None or before.root_totals.shape == tree.totals[0].shape),
+            and (model.task.classes is None or before.root_totals.shape == tree.totals[0].shape),
             "its arrays differ in length",
         )
     _require(len(model.blanks) == len(model.schema.columns), "its arrays differ in length")
@@ -109,26 +114,25 @@ def _check_path(model: Model) -> None:
 
 
 def _check_outcome(model: Model) -> None:
-    outcome, tree, follow_up = model.outcome, model.tree, model.follow_up
-    n_classes = 0 if outcome.classes is None else len(outcome.classes)
-    widths = {"classification": [(n_classes, n_classes)], "regression": [(1, 0), (1, 1), (1, 2)]}
-    has_classes = outcome.task == "classification"
+    task, tree, follow_up = model.task, model.tree, model.follow_up
+    n_classes = 0 if task.classes is None else len(task.classes)
+    has_classes = isinstance(task, Classification)
     _require(
-        bool(n_classes) == (outcome.classes is not None) == has_classes,
+        bool(n_classes) == (task.classes is not None) == has_classes,
         "its classes are out of place",
     )
     _require(
-        (tree.value.shape[1], tree.totals.shape[1]) in widths.get(outcome.task, [(1, 2)]),
+        task.fits_widths(tree.value.shape[1], tree.totals.shape[1]),
         "its values do not suit its task",
     )
     if n_classes:
         _require((tree.value >= 0) & (tree.value <= 1), "a probability is out of range")
-    if outcome.costs is not None:
-        _require(outcome.costs.shape == (n_classes, n_classes), "its costs do not suit its classes")
-    if outcome.operating_point:
-        is_valid = n_classes == 2 and outcome.operating_point.positive in (0, 1)
+    if task.costs is not None:
+        _require(task.costs.shape == (n_classes, n_classes), "its costs do not suit its classes")
+    if task.operating_point:
+        is_valid = n_classes == 2 and task.operating_point.positive in (0, 1)
         _require(is_valid, "its threshold does not suit its classes")
-    _require((follow_up is not None) == (outcome.task == "survival"), "its times are out of place")
+    _require((follow_up is not None) == isinstance(task, Survival), "its times are out of place")
     if follow_up:
         lengths = {len(part) for part in vars(follow_up).values()}
         _require(len(lengths) == 1, "its survival arrays differ in length")

@@ -9,19 +9,21 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from secateur import __version__
 from secateur.model.arrays import Records
 from secateur.model.fitted import BeforeRefit, FollowUp, Model, Origin
 from secateur.model.path import Curve, PathArrays
 from secateur.model.schema import Level, Schema
 from secateur.model.tree import NODE, SPLIT, Tree
 from secateur.saved.consistency import check_model, check_tree
-from secateur.saved.migrations import migrated
+from secateur.saved.migrations import migrated, with_origin_found
+from secateur.settings import ESTIMATOR_NAMES, Family, Settings, TaskName, check_option
 from secateur.support import replacing
-from secateur.tasks.base import OperatingPoint, Outcome, Task
+from secateur.tasks import TASKS
+from secateur.tasks.base import OperatingPoint
 
 VERSION = 2
 MAX_BYTES = 1 << 30
-
 Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
 Small = Annotated[int, msgspec.Meta(ge=-1, le=100)]
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -37,7 +39,7 @@ class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SavedOutcome(Strict, frozen=True):
-    task: Task
+    task: TaskName
     name: str
     statistic: str
     risk_name: str
@@ -127,32 +129,31 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True):
     n_copies: Count
 
 
-def write_model(
-    path: str | os.PathLike[str], model: Model, estimator: str, params: dict[str, Any], version: str
-) -> None:
-    tree, arrays, outcome = model.tree, model.path, model.outcome
-    classes, curve = outcome.classes, arrays.curve
+def write_model(path: str | os.PathLike[str], model: Model) -> None:
+    model = model.without_unused_levels()  # which one that was read from format 1 still has
+    tree, arrays, task = model.tree, model.path, model.task
+    classes, curve = task.classes, arrays.curve
     follow_up, before = model.follow_up, model.before_refit
     figures = (tree.count, tree.weight, tree.effective_count, tree.value, tree.totals, tree.risk)
     figures += (arrays.collapse_entry, tree.dispersion)  # type: ignore[assignment]
     saved = Saved(
         format="secateur",
         version=VERSION,
-        written_by=version,
-        estimator=estimator,
-        params=params,
+        written_by=__version__,
+        estimator=ESTIMATOR_NAMES[model.settings.family],
+        params=model.settings.to_json(),
         schema=model.schema,
         blanks=model.blanks.tolist(),
         outcome=SavedOutcome(
-            outcome.task,
-            outcome.name,
-            outcome.statistic,
-            outcome.risk_name,
-            None if classes is None else classes.tolist(),
-            "O" if classes is None else _type_code(classes.dtype),
-            None if outcome.costs is None else outcome.costs.tolist(),
-            outcome.operating_point,
-            outcome.has_exposure,
+            task=task.name,
+            name=task.target_name,
+            statistic=task.statistic,
+            risk_name=task.risk_name,
+            classes=None if classes is None else classes.tolist(),
+            class_type="O" if classes is None else _type_code(classes.dtype),
+            costs=None if task.costs is None else task.costs.tolist(),
+            operating_point=task.operating_point,
+            has_exposure=task.has_exposure,
         ),
         alpha=model.alpha if np.isfinite(model.alpha) else None,
         kept_splits=np.flatnonzero(model.is_split).tolist(),
@@ -184,8 +185,8 @@ def write_model(
         file.write(content + b"\n")
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[Model, str, dict[str, Any]]:
-    """The model, its estimator's name and its parameters. The file is not trusted."""
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """The file is not trusted."""
     if Path(path).stat().st_size > MAX_BYTES + 1:
         raise ValueError(f"{path} is too large for a model: the limit is {MAX_BYTES:,} bytes.")
     content = Path(path).read_bytes()
@@ -193,7 +194,8 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Model, str, dict[str, Any]
         version = msgspec.json.decode(content, type=Header).version
         if 1 <= version <= VERSION:
             saved = msgspec.json.decode(migrated(content, version), type=Saved)
-            return _as_model(saved), saved.estimator, saved.params
+            model = _as_model(saved)
+            return with_origin_found(model) if version == 1 else model
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         raise ValueError(
             f"{path} is not a whole Secateur model: {error}. Copy it again, or fit and save anew."
@@ -205,61 +207,73 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Model, str, dict[str, Any]
 
 
 def _as_model(saved: Saved) -> Model:
-    nodes, path, outcome = saved.nodes, saved.path, saved.outcome
-    records, splits = _records(nodes, NODE), _records(saved.splits, SPLIT)
-    levels = np.array(saved.levels, np.int32)
-    parent = check_tree(records, splits, levels, saved.schema)
-    value, totals = (
-        np.array(part).reshape(len(parent), -1) for part in (nodes.value, nodes.totals)
+    tree, path = _as_tree(saved), saved.path
+    outcome, follow_up, training = saved.outcome, saved.follow_up, saved.before_refit
+    task = TASKS[outcome.task](
+        target_name=outcome.name,
+        statistic=outcome.statistic,
+        risk_name=outcome.risk_name,
+        classes=None if outcome.classes is None else np.array(outcome.classes, outcome.class_type),
+        costs=None if outcome.costs is None else np.array(outcome.costs),
+        operating_point=outcome.operating_point,
+        has_exposure=outcome.has_exposure,
     )
-    count, weight, risk = np.array(nodes.count), np.array(nodes.weight), np.array(nodes.risk)
-    effective_count = np.array(nodes.effective_count)
-    dispersion = None if nodes.dispersion is None else np.array(nodes.dispersion)
-    curve, follow_up, training = path.curve, saved.follow_up, saved.before_refit
     model = Model(
-        saved.schema,
-        Outcome(
-            outcome.task,
-            outcome.name,
-            outcome.statistic,
-            outcome.risk_name,
-            None if outcome.classes is None else np.array(outcome.classes, outcome.class_type),
-            None if outcome.costs is None else np.array(outcome.costs),
-            outcome.operating_point,
-            outcome.has_exposure,
+        settings=_as_settings(saved),
+        schema=saved.schema,
+        task=task,
+        tree=tree,
+        path=PathArrays(
+            alphas=np.array(path.alphas),
+            n_leaves=np.array(path.n_leaves),
+            risks=np.array(path.risks),
+            collapse_entry=np.array(saved.nodes.collapse_entry, np.int32),
+            exponent=path.exponent,
+            curve=Curve(*_arrays(path.curve)) if path.curve else None,
         ),
-        Tree(
-            records,
-            splits,
-            levels,
-            parent,
-            count,
-            weight,
-            effective_count,
-            value,
-            totals,
-            risk,
-            dispersion,
-        ),
-        PathArrays(
-            np.array(path.alphas),
-            np.array(path.n_leaves),
-            np.array(path.risks),
-            np.array(nodes.collapse_entry, np.int32),
-            path.exponent,
-            Curve(*_arrays(curve)) if curve else None,
-        ),
-        np.array(saved.blanks),
-        np.isin(np.arange(len(parent)), saved.kept_splits),
-        np.nan if saved.alpha is None else saved.alpha,
-        FollowUp(*_arrays(follow_up)) if follow_up else None,
-        BeforeRefit(*_arrays(training)) if training else None,
-        tuple(saved.cut_short),
-        saved.origin,
-        saved.n_copies,
+        blanks=np.array(saved.blanks),
+        is_split=np.isin(np.arange(len(tree.parent)), saved.kept_splits),
+        alpha=np.nan if saved.alpha is None else saved.alpha,
+        follow_up=FollowUp(*_arrays(follow_up)) if follow_up else None,
+        before_refit=BeforeRefit(*_arrays(training)) if training else None,
+        cut_short=tuple(saved.cut_short),
+        origin=saved.origin,
+        n_copies=saved.n_copies,
     )
     check_model(model, len(saved.kept_splits))
     return model.with_splits(model.is_split) if saved.alpha is None else model
+
+
+def _as_tree(saved: Saved) -> Tree:
+    nodes, levels = saved.nodes, np.array(saved.levels, np.int32)
+    records, splits = _records(nodes, NODE), _records(saved.splits, SPLIT)
+    return Tree(
+        nodes=records,
+        splits=splits,
+        levels=levels,
+        parent=check_tree(records, splits, levels, saved.schema),
+        count=np.array(nodes.count),
+        weight=np.array(nodes.weight),
+        effective_count=np.array(nodes.effective_count),
+        value=np.reshape(nodes.value, (len(records), -1)),
+        totals=np.reshape(nodes.totals, (len(records), -1)),
+        risk=np.array(nodes.risk),
+        dispersion=None if nodes.dispersion is None else np.array(nodes.dispersion),
+    )
+
+
+def _as_settings(saved: Saved) -> Settings:
+    task = saved.outcome.task
+    family: Family = "regression" if task == "rate" else task
+    try:
+        if saved.estimator != ESTIMATOR_NAMES[family]:
+            raise ValueError(f"a {saved.estimator!r} cannot do {task}")
+        settings = Settings.from_json(family, saved.params)
+        for option in ("n_jobs", "rule", "max_leaves", "alpha"):  # those used without a new fit
+            check_option(option, getattr(settings, option))
+    except (TypeError, KeyError, ValueError) as error:
+        raise ValueError(f"bad parameters ({error})") from None
+    return settings
 
 
 def _type_code(dtype: np.dtype[Any]) -> str:

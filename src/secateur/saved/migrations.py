@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
+
+from secateur.engine.prune import chosen_subtree
+from secateur.model.fitted import Model
 
 # The fields of a saved model. Each stays as JSON text until a migration needs it.
 Fields = dict[str, Any]
@@ -36,9 +41,17 @@ def _from_1(fields: Fields) -> None:
     fields["nodes"] = nodes | {"dispersion": None}
     if bytes(fields.get("before_refit", b"null")) != b"null":
         _opened(fields, "before_refit")["risk"] = nodes.get("risk")
-    # Only `from_sklearn` gave this name. `load` finds a tree that was pruned by hand.
+    # Only `from_sklearn` gave this name. `with_origin_found` finds a tree that was pruned by hand.
     is_copy = _opened(fields, "outcome").get("risk_name") == "impurity"
     fields["origin"], fields["n_copies"] = "copied" if is_copy else "fitted", 0
+
+
+def with_origin_found(model: Model) -> Model:
+    """Format 1 did not record pruning by hand, which leaves a subtree that no setting chooses."""
+    if model.origin != "fitted" or model.task.operating_point:
+        return model
+    is_chosen = np.array_equal(chosen_subtree(model).is_split, model.is_split)
+    return model if is_chosen else replace(model, origin="pruned by hand")
 
 
 def _directions(option: Any, names: list[Any]) -> dict[Any, int]:

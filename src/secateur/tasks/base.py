@@ -1,18 +1,21 @@
-"""What a tree predicts, and how probabilities become a decision."""
+"""What every task offers. A model keeps its task, and asks it whatever depends on the kind of y."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
+from secateur.engine.target import Target
 from secateur.model.arrays import Floats, Ints
-from secateur.model.path import TIE
-from secateur.model.spellings import level_text
-
-Task: TypeAlias = Literal["classification", "regression", "rate", "survival"]
+from secateur.model.fitted import FollowUp, Model
+from secateur.model.tree import Tree
+from secateur.settings import Settings, TaskName
+from secateur.views.intervals import Estimates, Precision
+from secateur.views.phrases import figure
+from secateur.views.summaries import value_digits
 
 
 @dataclass(frozen=True)
@@ -31,36 +34,115 @@ class OperatingPoint:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    task: Task
-    name: str  # of the target
-    statistic: str  # what a leaf's value is: "mean", "median", "rate" and so on
-    risk_name: str  # the loss that pruning trades against size
+class Task(ABC):
+    name: ClassVar[TaskName]
+    # Whether its rows can vary more than its interval's formula assumes, even if independent.
+    can_be_overdispersed: ClassVar[bool] = False
+
+    target_name: str
+    statistic: str  # for people: what a leaf's value is, such as "mean" or "rate"
+    risk_name: str  # for people: the loss that pruning trades against size
     classes: NDArray[Any] | None = None
     costs: Floats | None = None  # by true and then predicted class
     operating_point: OperatingPoint | None = None
     has_exposure: bool = False  # else a rate is per row
 
-    def without_bound(self) -> Outcome:
+    # Fitting.
+
+    @classmethod
+    @abstractmethod
+    def of(
+        cls,
+        settings: Settings,
+        target_name: str,
+        *,
+        classes: Any = None,
+        has_exposure: bool = False,
+    ) -> Task:
+        """The task that these settings ask for."""
+
+    @classmethod
+    @abstractmethod
+    def read(
+        cls, settings: Settings, y: Any, n_rows: int, classes: Any = None
+    ) -> tuple[Task, NDArray[Any]]:
+        """The task, and the user's y as checked numbers. A fitted model gives its `classes`."""
+
+    def check_range(self, y: Floats) -> None:
+        """Refuse values of y that the task cannot have."""
+        return
+
+    def read_exposure(self, exposure: Any, y: Floats) -> Floats | None:
+        return None
+
+    @abstractmethod
+    def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
+        """These rows bound to the task's loss. `is_bounded`: there are monotonic constraints."""
+
+    def follow_up(
+        self, tree: Tree, table: Floats, rows: Observations, counts: Ints
+    ) -> FollowUp | None:
+        return None
+
+    # Predicting.
+
+    def predictions(self, value: Floats) -> NDArray[Any]:
+        """What `predict` gives for each row of node values."""
+        return value[:, 0].copy()
+
+    def without_bound(self) -> Self:
         point = self.operating_point
         return replace(self, operating_point=point and replace(point, bound=None))
 
-    def decide(self, probabilities: Floats) -> Ints:
-        """The position of the class that is predicted for each row of probabilities."""
-        point = self.operating_point
-        if point is None:
-            return cheapest_classes(probabilities, self.costs)
-        is_flagged = probabilities[:, point.positive] >= point.threshold
-        return np.where(is_flagged, point.positive, 1 - point.positive)
+    def class_place(self, label: Any) -> int | None:
+        if label is not None:
+            raise ValueError("label names a class, and this tree is not a classifier.")
+        return None
+
+    # Describing a node.
+
+    @abstractmethod
+    def fits_widths(self, n_values: int, n_totals: int) -> bool:
+        """Whether a saved tree's `value` and `totals` may have so many columns."""
+
+    def shown_place(self, model: Model, node: int) -> int:
+        """Which of a node's values is worth stating."""
+        return 0
+
+    def quantity(self, place: int) -> str:
+        """The name of one of a node's values."""
+        return self.statistic
+
+    def prediction_text(self, model: Model, node: int) -> str:
+        return f"{self.statistic} {figure(model.predictions[node], value_digits(model))}"
+
+    @abstractmethod
+    def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
+        """What was observed in a node, and what it predicts if that differs."""
+
+    def bar_share(self, model: Model, node: int) -> float:
+        """A node's value on a scale from 0 to 1, for a small bar beside it."""
+        lowest, highest = model.value_range
+        return float((model.tree.value[node, 0] - lowest) / (highest - lowest or 1))
+
+    @abstractmethod
+    def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
+        """The task's own columns in a table of nodes."""
+
+    @abstractmethod
+    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+        """What each leaf's own rows say, with an interval."""
 
 
-def cheapest_classes(probabilities: Floats, costs: Floats | None) -> Ints:
-    """The class of least expected cost. At a tie, the first."""
-    expected = 1 - probabilities if costs is None else probabilities @ costs
-    least = expected.min(axis=1, keepdims=True)
-    return np.asarray(np.argmax(expected <= least * (1 + TIE), axis=1))
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """What is known of each row besides its columns."""
 
+    y: NDArray[Any]  # class positions, numbers, or rows of (time, event)
+    exposure: Floats | None
+    weights: Floats
+    counts: Ints  # 0 for a row that takes no part
 
-def probability_name(label: Any) -> str:
-    """The column that holds a class's probability, wherever predictions are written."""
-    return f"probability_{level_text(label)}"
+    def with_counts(self, counts: Ints) -> Observations:
+        weights = self.weights if counts.all() else self.weights * (counts > 0)
+        return replace(self, weights=weights, counts=counts)

@@ -26,6 +26,7 @@ class MeanLoss(Protocol):
     - ``check_target(y)``, which raises a ValueError for values outside its domain.
     - ``degree``, if multiplying y and mean by c multiplies the deviance by ``c ** degree``. The
       target is then brought near 1, so that nothing overflows.
+    - ``is_halved``, if it is half of what the textbook's deviance, which `evaluate` then adds.
     """
 
     def deviance(self, y: Any, mean: Any) -> Any:
@@ -34,6 +35,9 @@ class MeanLoss(Protocol):
 
 class ClassLoss(Protocol):
     """A NamedTuple for an impurity, with the proper loss whose least value it is."""
+
+    @property
+    def risk_name(self) -> str: ...
 
     def impurity(self, totals: Floats) -> float:
         """The summed loss of a node with these class weights."""
@@ -59,7 +63,10 @@ class SquaredError(NamedTuple):
 
 
 class Poisson(NamedTuple):
+    """Half the Poisson deviance, for counts and rates."""
+
     degree: int = 1
+    is_halved: bool = True
 
     def deviance(self, y: Any, mean: Any) -> Any:
         return deviance_at_ratio(y, mean, y / mean)
@@ -82,7 +89,10 @@ def deviance_at_ratio(y: Any, mean: Any, ratio: Any) -> Any:
 
 
 class Gamma(NamedTuple):
+    """Half the gamma deviance, for positive amounts whose spread grows with their size."""
+
     degree: int = 0
+    is_halved: bool = True
 
     def deviance(self, y: Any, mean: Any) -> Any:
         ratio = y / mean  # in both terms, so that its rounding cancels where y is near the mean
@@ -97,6 +107,8 @@ class Gamma(NamedTuple):
 
 
 class Pinball(NamedTuple):
+    """The loss of a quantile. Absolute error is twice that of the median."""
+
     level: float
 
     def deviance(self, y: Any, value: Any) -> Any:
@@ -104,7 +116,13 @@ class Pinball(NamedTuple):
 
 
 class Gini(NamedTuple):
+    """Gini impurity, which is the least Brier score that a node can have."""
+
     unused: int = 0  # Numba cannot call the methods of an empty tuple
+
+    @property
+    def risk_name(self) -> str:
+        return "Brier score"
 
     def impurity(self, totals: Floats) -> float:
         # As products of pairs, since 1 - sum(p²) loses its digits in a nearly pure node.
@@ -126,7 +144,13 @@ class Gini(NamedTuple):
 
 
 class Entropy(NamedTuple):
-    unused: int = 0  # Numba cannot call the methods of an empty tuple
+    """The least log loss that a node can have. In bits, as in scikit-learn."""
+
+    unused: int = 0
+
+    @property
+    def risk_name(self) -> str:
+        return "log loss (bits)"
 
     def impurity(self, totals: Floats) -> float:
         largest = rest = bits = 0.0
@@ -153,7 +177,9 @@ class Entropy(NamedTuple):
 
 
 class Binomial(NamedTuple):
-    unused: int = 0  # Numba cannot call the methods of an empty tuple
+    """Entropy for two classes, as a deviance of a target that is 0 or 1."""
+
+    unused: int = 0
 
     def deviance(self, y: Any, mean: Any) -> Any:
         ones = deviance_at_ratio(y, mean, y / np.maximum(mean, TINY))

@@ -1,4 +1,4 @@
-"""Numeric targets: means, rates and quantiles."""
+"""Predicting a number: a mean or a quantile."""
 
 from __future__ import annotations
 
@@ -6,14 +6,93 @@ import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
+from secateur.data.vectors import TARGET, name_of, read_numbers
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.criteria.even_squares import new_even_squares
 from secateur.engine.split.criteria.means import new_means
 from secateur.engine.split.criteria.quantiles import new_quantiles
 from secateur.engine.target import Membership, NodeFigures, Sample, Target
 from secateur.model.arrays import Floats, Ints
-from secateur.tasks.losses import MeanLoss, Pinball, SquaredError, for_kernels
+from secateur.model.fitted import Model
+from secateur.settings import Settings
+from secateur.tasks.base import Observations, Task
+from secateur.tasks.losses import Gamma, MeanLoss, Pinball, SquaredError, for_kernels
+from secateur.views.intervals import Estimates, Precision
+from secateur.views.phrases import figure
+from secateur.views.summaries import size_text, value_digits
+
+_MEAN_LOSSES: dict[str, tuple[MeanLoss, str]] = {
+    "squared_error": (SquaredError(), "mean squared error"),
+    "gamma": (Gamma(), "half gamma deviance"),
+}
+
+
+class Regression(Task):
+    name = "regression"
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        target_name: str,
+        *,
+        classes: Any = None,
+        has_exposure: bool = False,
+    ) -> Task:
+        if settings.criterion == "absolute_error":
+            return cls(target_name, "median", "mean absolute error")
+        if settings.criterion == "quantile":
+            return cls(target_name, f"{settings.quantile:g} quantile", "pinball loss")
+        return cls(target_name, "mean", _mean_loss(settings)[1])
+
+    @classmethod
+    def read(
+        cls, settings: Settings, y: Any, n_rows: int, classes: Any = None
+    ) -> tuple[Task, NDArray[Any]]:
+        return cls.of(settings, name_of(y)), read_numbers(y, TARGET, n_rows)
+
+    def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
+        if settings.criterion == "absolute_error":
+            return QuantileTarget(0.5, rows.y, rows.weights, factor=2.0)
+        if settings.criterion == "quantile":
+            return QuantileTarget(settings.quantile, rows.y, rows.weights)
+        return MeanTarget(_mean_loss(settings)[0], rows.y, rows.weights, is_bounded)
+
+    def fits_widths(self, n_values: int, n_totals: int) -> bool:
+        return n_values == 1 and n_totals <= 2
+
+    def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
+        tree, size = model.tree, size_text(model, node)
+        if tree.totals.shape[1] < 2 or not tree.weight[node]:
+            return size
+        digits = value_digits(model)
+        observed, predicted = (
+            figure(tree.totals[node, 1], digits),
+            figure(tree.value[node, 0], digits),
+        )
+        return size if observed == predicted else f"{size}, observed mean {observed}"
+
+    def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
+        tree = model.tree
+        if tree.totals.shape[1] < 2:
+            return {}
+        return {"observed": np.where(tree.weight[nodes], tree.totals[nodes, 1], np.nan)}
+
+    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+        """Student's interval for the mean."""
+        totals, freedom = model.tree.totals[model.leaves], precision.n_units - 1
+        mean = totals[:, 1] if totals.shape[1] == 2 else model.tree.value[model.leaves, 0]
+        error = totals[:, 0] * np.sqrt(precision.dispersion / freedom)
+        reach = -special.stdtrit(freedom, precision.tail) * error
+        return Estimates(mean, mean - reach, mean + reach)
+
+
+def _mean_loss(settings: Settings) -> tuple[MeanLoss, str]:
+    criterion = settings.criterion
+    return _MEAN_LOSSES[criterion] if isinstance(criterion, str) else (criterion, "deviance")
 
 
 def mean_criterion(
@@ -107,37 +186,6 @@ class MeanTarget(NumericTarget):
             with np.errstate(invalid="ignore"):  # with no events at all, every row is right
                 losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
         return losses
-
-
-class RateTarget(MeanTarget):
-    """Events over exposure. The rate is a mean whose weights are multiplied by the exposure."""
-
-    def __init__(
-        self, loss: MeanLoss, events: Floats, exposure: Floats, weights: Floats, shrink: float
-    ) -> None:
-        rates = np.divide(events, exposure, out=np.zeros(len(events)), where=exposure > 0)
-        super().__init__(loss, rates, weights)
-        self.events, self.exposure = events, exposure
-        self.masses = self.scaled_weights * exposure
-        self.mean = float((self.y * self.masses).sum() / self.masses.sum())
-        self.prior_events = np.ldexp(shrink**-2, -self.shift) if shrink else 0.0
-
-    def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
-        rate = sample.total(self.masses * self.y) / sample.total(self.masses)
-        # The prior is counted in rows of average weight, so a common factor leaves it the same.
-        events = self.prior_events * sample.total(self.scaled_weights) / sample.size
-        prior = (float(events / rate) if rate else 0.0, rate)
-        return mean_criterion(self.loss, self.y, self.masses, sample, False, prior)
-
-    def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
-        weights = sample.counted(self.weights)
-        return np.hstack([members.add_up(weights * part) for part in (self.events, self.exposure)])
-
-    def ratio_parts(self) -> tuple[Floats, Floats]:
-        return self.events, self.exposure
-
-    def held_out_losses(self, forecasts: Floats, n_trained: int, nodes: Ints, rows: Ints) -> Floats:
-        return super().held_out_losses(forecasts, n_trained, nodes, rows) * self.exposure.take(rows)
 
 
 class QuantileTarget(NumericTarget):

@@ -1,9 +1,145 @@
-"""The change of time scale that turns censored times into Poisson exposure."""
+"""Predicting censored times, as a rate on a scale of time that makes the overall hazard 1."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
+from secateur.data.cells import cells_of_array
+from secateur.data.tables import as_table
+from secateur.data.vectors import as_numbers, name_of, refuse_rows
 from secateur.engine.jit.compiler import helper, kernel
+from secateur.engine.predict import Router
+from secateur.engine.target import Target
 from secateur.model.arrays import Floats, Ints
+from secateur.model.fitted import FollowUp, Model
+from secateur.model.tree import Tree
+from secateur.settings import Settings
+from secateur.tasks.base import Observations, Task
+from secateur.tasks.losses import Poisson
+from secateur.tasks.rate import RateTarget
+from secateur.views.intervals import Estimates, Precision
+from secateur.views.phrases import count_of, figure
+from secateur.views.summaries import size_text
+
+
+class Survival(Task):
+    name = "survival"
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        target_name: str,
+        *,
+        classes: Any = None,
+        has_exposure: bool = False,
+    ) -> Task:
+        return cls(target_name, "relative hazard", "half deviance")
+
+    @classmethod
+    def read(
+        cls, settings: Settings, y: Any, n_rows: int, classes: Any = None
+    ) -> tuple[Task, NDArray[Any]]:
+        pairs = read_survival(y, n_rows)
+        if not pairs[:, 1].any():
+            raise ValueError("y has no events: every row is censored, so nothing can be learnt.")
+        return cls.of(settings, _time_name(y)), pairs
+
+    def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
+        time, event = np.ascontiguousarray(rows.y.T)
+        exposure = hazard_exposure(time, event, rows.weights * rows.counts)
+        return RateTarget(Poisson(), event, exposure, rows.weights, float(settings.shrink))
+
+    def follow_up(self, tree: Tree, table: Floats, rows: Observations, counts: Ints) -> FollowUp:
+        used = np.flatnonzero(counts)
+        (time, event), weights = rows.y[used].T, (rows.weights * counts)[used]
+        return FollowUp.of(Router(tree).leaves(table)[used], time, weights * event, weights)
+
+    def fits_widths(self, n_values: int, n_totals: int) -> bool:
+        return (n_values, n_totals) == (1, 2)
+
+    def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
+        median, events = model.curve(node).median, count_of(model.tree.totals[node, 0], "event")
+        reached = f"median survival {figure(median)}" if median < np.inf else "median not reached"
+        return f"{reached}, {events} of {size_text(model, node)}"
+
+    def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
+        medians = [model.curve(node).median for node in nodes]
+        return {"events": model.tree.totals[nodes, 0], "median": medians}
+
+    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+        at = _typical_time(model) if time is None else float(time)
+        leaves = zip(model.leaves, precision.per_weight, strict=True)
+        estimate, low, high = np.transpose(
+            [_survival(model, *x, at, precision.tail) for x in leaves]
+        )
+        return Estimates(estimate, low, high, quantity=f"survival at {at:g}")
+
+
+def survival_at(model: Model, leaves: Ints, times: Any) -> Floats:
+    """The Kaplan-Meier estimate of each of `leaves`, with a column for each of `times`."""
+    at = np.atleast_1d(np.asarray(times, np.float64))
+    if at.ndim != 1 or np.isnan(at).any():
+        raise ValueError("times must be a list of numbers.")
+    distinct, places = np.unique(leaves, return_inverse=True)
+    curves = [model.curve(leaf).at(at) for leaf in distinct]
+    return np.reshape(curves, (len(distinct), len(at))).take(places, axis=0)
+
+
+def read_survival(y: Any, n_rows: int) -> Floats:
+    """Rows of (time, event)."""
+    fields = y.dtype.names if isinstance(y, np.ndarray) else None
+    if fields and len(fields) == 2:  # scikit-survival puts the event first, as a boolean
+        ordered = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
+        cells, length = [cells_of_array(y[name], "y") for name in ordered], len(y)
+    elif np.ndim(y) == 2 and (table := as_table(y)).shape[1] == 2:
+        cells, length = [table.cells(0), table.cells(1)], table.shape[0]
+    else:
+        raise ValueError("y must have two columns, time and event, or be a structured array.")
+    if length != n_rows:
+        raise ValueError(f"y has {length:,} rows, but X has {n_rows:,}.")
+    time = as_numbers(cells[0], "The time in y", non_negative=True)
+    way_out = (
+        "y's first column is the time; its second is 1 for an event and 0 if censored. "
+        "For other codes, pass a comparison such as status == 2."
+    )
+    try:
+        event = as_numbers(cells[1], "The event in y")
+    except ValueError as error:
+        raise ValueError(f"{error} {way_out}") from None
+    refuse_rows((event != 0) & (event != 1), "The event in y is neither 0 nor 1", way_out)
+    return np.column_stack([time, event])
+
+
+def _time_name(y: Any) -> str:
+    first = next(iter(getattr(y, "column_names", getattr(y, "columns", ()))), None)
+    return first if isinstance(first, str) else name_of(y, "survival")
+
+
+def _typical_time(model: Model) -> float:
+    """The time by which half of the events had happened."""
+    curve = model.curve(0)
+    return float(curve.times[np.argmax(curve.events.cumsum() >= curve.events.sum() / 2)])
+
+
+def _survival(
+    model: Model, leaf: int, per_weight: float, time: float, tail: float
+) -> tuple[float, float, float]:
+    """Kaplan and Meier's estimate, with Greenwood's interval on the log-log scale."""
+    curve = model.curve(leaf)
+    survival, is_past = float(curve.at(np.array([time]))[0]), curve.times <= time
+    events, at_risk = curve.events[is_past] * per_weight, curve.at_risk[is_past] * per_weight
+    if np.isnan(survival):
+        return survival, np.nan, np.nan
+    if survival == 1:  # then those still at risk are as many successes
+        return 1.0, tail ** (1 / (curve.at_risk[curve.times >= time][0] * per_weight)), 1.0
+    if survival == 0:
+        return 0.0, 0.0, 1 - tail ** (1 / events.sum())
+    error = np.sqrt((events / (at_risk * (at_risk - events))).sum()) / np.log(survival)
+    stretch = np.exp(special.ndtri(tail) * error)
+    return survival, survival**stretch, survival ** (1 / stretch)
 
 
 def hazard_exposure(time: Floats, event: Floats, weights: Floats) -> Floats:

@@ -16,7 +16,6 @@ from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.model.tree import BLANK, NEW, PLACED, UNDECIDED, Routes
 from secateur.views.phrases import condition_text, figure, plain
-from secateur.views.summaries import event_class
 from secateur.views.tables import as_frame
 
 _ROWS_PRINTED = 5
@@ -50,7 +49,7 @@ class RowExplanation:
             f"against {figure(self.baseline)} for all rows"
         ]
         for reason in self.reasons:
-            effect = "+" * (reason.effect >= 0) + figure(reason.effect)
+            effect = ("+" if reason.effect >= 0 else "") + figure(reason.effect)
             lines.append(f"{effect:>12}  {reason.condition}")
         return "\n".join(lines)
 
@@ -80,7 +79,7 @@ class Explanation(Sequence[RowExplanation]):
         self.predictions: NDArray[Any] = model.predictions.take(leaves)
         self.values: Floats = self._by_row(value[self._leaves, self._places])
         self.baselines: Floats = self._by_row(value[0, self._places])
-        classes = model.outcome.classes
+        classes = model.task.classes
         self.labels = None if classes is None else self._by_row(classes[self._places])
 
     @cached_property
@@ -103,7 +102,7 @@ class Explanation(Sequence[RowExplanation]):
     def __repr__(self) -> str:
         parts = [f"Row {row}. {text!r}" for row, text in enumerate(self[:_ROWS_PRINTED])]
         more = len(self) - len(parts)
-        return "\n".join(parts + [f"... and {more:,} more rows"] * (more > 0))
+        return "\n".join(parts + ([f"... and {more:,} more rows"] if more > 0 else []))
 
     def to_frame(self, n_reasons: int = 3, backend: str = "pandas") -> Any:
         """A row for each row: its conditions, its first reasons, and the rest as one effect.
@@ -143,12 +142,13 @@ class Explanation(Sequence[RowExplanation]):
 
     def _value_places(self, class_place: int | None) -> Ints:
         """Which of a node's values each route explains."""
-        value = self._model.tree.value
-        if class_place is None and value.shape[1] > 2:
-            return self._model.outcome.decide(value[self._leaves])
-        if class_place is None:
-            class_place = event_class(self._model, 0) if value.shape[1] == 2 else 0
-        return np.full(len(self._leaves), class_place)
+        if class_place is not None:
+            return np.full(len(self._leaves), class_place)
+        model = self._model
+        if model.tree.value.shape[1] <= 2:
+            return np.full(len(self._leaves), model.task.shown_place(model, 0))
+        leaves = self._leaves.tolist()
+        return np.array([model.task.shown_place(model, leaf) for leaf in leaves], np.intp)
 
     def _effects_by_route(self) -> Floats:
         """Walk all the routes from the leaves up, a level at a time."""
@@ -189,23 +189,21 @@ class Explanation(Sequence[RowExplanation]):
         reasons = [
             Reason(n, text, float(effects[model.schema.places[n]])) for n, text in texts.items()
         ]
-        classes, value = model.outcome.classes, model.tree.value
+        classes, value = model.task.classes, model.tree.value
         is_upward = value[leaf, 0] >= value[0, 0]
         if classes is not None:
             is_upward = model.predictions[leaf] == classes[place]
         sign = 1 if is_upward else -1
         return RowExplanation(
-            leaf,
-            model.predictions[leaf : leaf + 1].tolist()[0],
-            None if classes is None else classes[place : place + 1].tolist()[0],
-            model.outcome.statistic
-            if classes is None
-            else f"probability of {plain(classes[place])}",
-            float(model.tree.value[leaf, place]),
-            float(model.tree.value[0, place]),
-            tuple(texts.values()),
-            tuple(sorted(reasons, key=lambda reason: -sign * reason.effect)),
-            sum(sign * reason.effect > 0 for reason in reasons),
+            leaf=leaf,
+            prediction=model.predictions[leaf : leaf + 1].tolist()[0],
+            label=None if classes is None else classes[place : place + 1].tolist()[0],
+            quantity=model.task.quantity(place),
+            value=float(value[leaf, place]),
+            baseline=float(value[0, place]),
+            conditions=tuple(texts.values()),
+            reasons=tuple(sorted(reasons, key=lambda reason: -sign * reason.effect)),
+            n_supporting=sum(sign * reason.effect > 0 for reason in reasons),
         )
 
     def _conditions_met(self, route: int) -> list[Condition]:

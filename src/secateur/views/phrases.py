@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def exact_value(column: Column, value: float) -> str:
         day = np.datetime64(int(value), "D")
         return str(day.astype("datetime64[M]") if column.has_months else day)
     moment = str(np.datetime64(int(value), "us")).replace("T", " ").removesuffix(".000000")
-    return moment + " UTC" * column.is_zoned
+    return moment + (" UTC" if column.is_zoned else "")
 
 
 def figure(value: float, digits: int = 4) -> str:
@@ -63,17 +64,19 @@ def condition_text(
     most_levels: int | None = None,
 ) -> str:
     name = plain(condition.column.name)
-    if isinstance(condition, LevelSet):
-        values = _levels_text(name, condition, most_levels)
-    else:
-        values = _range_text(name, condition, value_text)
-    if values is None:
+    if not condition.has_values:
         return f"{name} is blank" if condition.has_blank else f"{name} is never met"
-    if values == name:
+    if condition.has_all_values:
         return f"{name} is anything" if condition.has_blank else f"{name} is not blank"
+    is_denial = False
+    if isinstance(condition, LevelSet):
+        text, is_denial = _levels_text(name, condition, most_levels)
+    else:
+        text = _range_text(name, condition, value_text)
+    if not condition.has_blank:
+        return text
     # After a "not", a comma keeps it from being read as "neither that nor blank".
-    is_denial = values.startswith(f"{name} is not ")
-    return values + (", or blank" if is_denial else " or blank") * condition.has_blank
+    return f"{text}, or blank" if is_denial else f"{text} or blank"
 
 
 def clause_text(clause: Clause, most_levels: int | None = None) -> str:
@@ -99,34 +102,30 @@ def _all_of(texts: list[str]) -> str:
     return " and ".join(texts) or "always"
 
 
-def _range_text(
-    name: str, condition: Range, value_text: Callable[[Column, float], str]
-) -> str | None:
-    if not condition.has_values:
-        return None
+def _range_text(name: str, condition: Range, value_text: Callable[[Column, float], str]) -> str:
     low, high = (
         None if bound is None else value_text(condition.column, bound)
         for bound in (condition.low, condition.high)
     )
     if low and high:
         return f"{low} < {name} <= {high}"
-    return f"{name} <= {high}" if high else f"{name} > {low}" if low else name
+    return f"{name} <= {high}" if high else f"{name} > {low}"
 
 
-def _levels_text(name: str, condition: LevelSet, most: int | None) -> str | None:
+def _levels_text(name: str, condition: LevelSet, most: int | None) -> tuple[str, bool]:
+    """The text, and whether it has the form "is not"."""
     levels, listed = condition.column.levels, condition.levels
-    if not listed:
-        return name if condition.is_negated else None
     new, is_negated = "", condition.is_negated
     if is_negated and len(levels) - len(listed) <= max(len(listed), _ALWAYS_LISTED):
         listed, new, is_negated = frozenset(range(len(levels))) - listed, " or new", False
         if not listed:
-            return f"{name} is new"
+            return f"{name} is new", False
         if all(isinstance(level, bool) for level in levels) and len(levels) == 2:
             new = ""  # there is no third truth value
     places = sorted(listed)
     if len(places) == 1:
-        return f"{name} is {'not ' * is_negated}{level_name(levels[places[0]])}{new}"
+        verb = "is not" if is_negated else "is"
+        return f"{name} {verb} {level_name(levels[places[0]])}{new}", is_negated
     if most is not None and len(places) > most + 1:
         names = [
             *(level_name(levels[at]) for at in places[:most]),
@@ -134,8 +133,14 @@ def _levels_text(name: str, condition: LevelSet, most: int | None) -> str | None
         ]
     else:
         names = [level_name(levels[at]) for at in places]
-    return f"{name} {'not ' * is_negated}in {{{', '.join(names)}}}{new}"
+    verb = "not in" if is_negated else "in"
+    return f"{name} {verb} {{{', '.join(names)}}}{new}", False
 
 
 def percent_of(part: float, whole: float) -> str:
     return f"{part / whole:.0%}" if whole else "100%"
+
+
+def probability_name(label: Any) -> str:
+    """The column that holds a class's probability, wherever predictions are written."""
+    return f"probability_{level_text(label)}"

@@ -9,10 +9,7 @@ import numpy as np
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.model.spellings import level_text
-from secateur.tasks.base import probability_name
 from secateur.views.phrases import clause_text, rule_text, way_text
-from secateur.views.summaries import evidence_text, prediction_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,18 +33,17 @@ class Rules(list[Rule]):
 
 def leaf_rules(model: Model) -> Rules:
     predictions = model.predictions.tolist()
-    return Rules(
-        Rule(
-            branch.node,
-            tuple(map(clause_text, branch.rule)),
-            predictions[branch.node],
-            int(model.tree.count[branch.node]),
-            f"[{branch.node}] {'if ' * bool(branch.rule)}{rule_text(branch.rule)} → "
-            f"{prediction_text(model, branch.node)} ({evidence_text(model, branch.node)})",
-        )
-        for branch in branches(model)
-        if branch.is_leaf
-    )
+    rules = Rules()
+    for branch in branches(model):
+        if branch.is_leaf:
+            leaf, task = branch.node, model.task
+            when = f"if {rule_text(branch.rule)}" if branch.rule else "always"
+            result = f"{task.prediction_text(model, leaf)} ({task.evidence_text(model, leaf)})"
+            conditions, n_rows = tuple(map(clause_text, branch.rule)), int(model.tree.count[leaf])
+            rules.append(
+                Rule(leaf, conditions, predictions[leaf], n_rows, f"[{leaf}] {when} → {result}")
+            )
+    return rules
 
 
 def node_columns(model: Model) -> dict[str, Any]:
@@ -64,23 +60,7 @@ def node_columns(model: Model) -> dict[str, Any]:
         "weight": tree.weight[nodes],
         "prediction": model.predictions[nodes],
     }
-    if model.outcome.classes is not None:
-        for label, chances in zip(model.outcome.classes.tolist(), tree.value[nodes].T, strict=True):
-            columns[probability_name(label)] = chances
-        observed = (
-            tree.totals[nodes] / np.where(tree.weight[nodes], tree.weight[nodes], np.nan)[:, None]
-        )
-        if not np.allclose(observed, tree.value[nodes], atol=1e-9):
-            for label, shares in zip(model.outcome.classes.tolist(), observed.T, strict=True):
-                columns[f"observed_{level_text(label)}"] = shares
-    elif model.outcome.task == "regression" and tree.totals.shape[1] == 2:
-        columns["observed"] = np.where(tree.weight[nodes], tree.totals[nodes, 1], np.nan)
-    elif model.outcome.task != "regression":
-        columns["events"] = tree.totals[nodes, 0]
-    if model.outcome.task == "rate":
-        columns["exposure"] = tree.totals[nodes, 1]
-    if model.follow_up:
-        columns["median"] = [model.curve(node).median for node in nodes]
+    columns |= model.task.node_columns(model, nodes)
     columns["risk"] = path.in_user_units(tree.risk[nodes])
     columns["collapse_alpha"] = path.in_user_units(path.alphas[path.collapse_entry[nodes]])
     return columns

@@ -8,57 +8,10 @@ from secateur.model.fitted import Model
 from secateur.views.phrases import count_of, figure, plain
 
 
-def prediction_text(model: Model, node: int) -> str:
-    outcome, prediction = model.outcome, model.predictions[node]
-    if outcome.classes is not None:
-        return plain(prediction)
-    return f"{outcome.statistic} {figure(prediction, value_digits(model))}"
-
-
-def evidence_text(model: Model, node: int, names_class: bool = False) -> str:
-    """What was observed in a node; and its probability, if priors or constraints make that differ.
-
-    Of many classes the share is the predicted one's, which is named only on request.
-    """
-    tree, outcome = model.tree, model.outcome
-    totals, weight, rows = tree.totals[node], tree.weight[node], count_of(tree.count[node], "row")
-    is_weighted = weight != tree.count[node]
-    of_all = f"weight {figure(weight)} in {rows}" if is_weighted else rows
-    if outcome.classes is not None:
-        shown = event_class(model, node)
-        label = f" {plain(outcome.classes[shown])}" if len(totals) == 2 or names_class else ""
-        predicted = percent(tree.value[node, shown])
-        if not totals.any():
-            return f"no rows; predicted {predicted}{label}"
-        observed = percent(totals[shown] / totals.sum())
-        text = f"{observed}{label}, {figure(totals[shown])} of {of_all}"
-        return text if observed == predicted else f"{text}; predicted {predicted}"
-    if outcome.task == "regression":
-        digits = value_digits(model)
-        if (
-            len(totals) < 2
-            or not weight
-            or figure(totals[1], digits) == figure(tree.value[node, 0], digits)
-        ):
-            return of_all
-        return f"{of_all}, observed mean {figure(totals[1], digits)}"
-    events = count_of(totals[0], "event")
-    if outcome.task == "rate":
-        return f"{events} in exposure {figure(totals[1])}, {rows}"
-    median = model.curve(node).median
-    reached = f"median survival {figure(median)}" if np.isfinite(median) else "median not reached"
-    return f"{reached}, {events} of {of_all}"
-
-
-def event_class(model: Model, node: int) -> int:
-    """The class whose probability is worth stating: of two, the flagged or else the rarer one."""
-    outcome, totals = model.outcome, model.tree.totals
-    if totals.shape[1] != 2:
-        return int(outcome.decide(model.tree.value[node : node + 1])[0])
-    if outcome.operating_point:
-        return outcome.operating_point.positive
-    in_training = model.before_refit.root_totals if model.before_refit else totals[0]
-    return int(in_training[1] <= in_training[0])
+def size_text(model: Model, node: int) -> str:
+    count, weight = model.tree.count[node], model.tree.weight[node]
+    rows = count_of(count, "row")
+    return rows if weight == count else f"weight {figure(weight)} in {rows}"
 
 
 def percent(share: float) -> str:
@@ -77,24 +30,15 @@ def value_digits(model: Model) -> int:
     return int(np.clip(3 + np.log10(max(abs(lowest), abs(highest)) / (highest - lowest)), 4, 17))
 
 
-def bar_share(model: Model, node: int) -> float:
-    """A node's value on a scale from 0 to 1, for a small bar beside it."""
-    if model.outcome.classes is not None:
-        return float(model.tree.value[node, event_class(model, node)])
-    lowest, highest = model.value_range
-    return float((model.tree.value[node, 0] - lowest) / (highest - lowest or 1))
-
-
 def column_rows(model: Model, with_importance: bool = False) -> list[list[str]]:
     """A table of the columns that the tree was fitted on, with its heading."""
     rows = [["column", "kind", "blanks"]]
     for column, blanks in zip(model.schema.columns, model.blanks, strict=True):
-        kind = (
-            column.kind
-            + f", {count_of(column.n_unnamed_levels or len(column.levels), 'level')}"
-            * column.has_levels
-        )
-        kind += f", in {column.n_bins} bins" * bool(column.n_bins)
+        kind: str = column.kind
+        if column.has_levels:
+            kind += f", {count_of(column.n_unnamed_levels or len(column.levels), 'level')}"
+        if column.n_bins:
+            kind += f", in {column.n_bins} bins"
         rows.append([plain(column.name), kind, f"{blanks:,}"])
     if with_importance:
         shares = [percent(share) if share else "unused" for share in model.importances(False)]
@@ -104,7 +48,7 @@ def column_rows(model: Model, with_importance: bool = False) -> list[list[str]]:
 
 def decision_text(model: Model) -> str:
     """How a chosen threshold turns probabilities into decisions; nothing if there is none."""
-    point, classes = model.outcome.operating_point, model.outcome.classes
+    point, classes = model.task.operating_point, model.task.classes
     if point is None or classes is None:
         return ""
     label, chances = plain(classes[point.positive]), model.tree.value[model.leaves, point.positive]
@@ -135,10 +79,7 @@ def limit_text(model: Model) -> str:
 
 def constraints_text(model: Model) -> str:
     """Which way each constraint runs. For two classes, "up" is easily taken the wrong way."""
-    classes = model.outcome.classes
-    what = f"The {model.outcome.statistic}"
-    if classes is not None:
-        what = f"The probability of {plain(classes[-1])}"
+    what = f"The {model.task.quantity(-1)}"
     ways = []
     for direction, verb in ((1, "rise"), (-1, "fall")):
         if names := [plain(c.name) for c in model.schema.columns if c.direction == direction]:

@@ -9,7 +9,7 @@ from secateur.model.conditions import Branch, branches, condition_of
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT
 from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, way_text
-from secateur.views.summaries import bar_share, evidence_text, footnotes, prediction_text
+from secateur.views.summaries import footnotes
 
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
 
@@ -32,7 +32,7 @@ def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = 
             line += "└─ " if branch.is_last else "├─ "
         is_split = bool((whole or model).is_split[branch.node])
         is_cut_off = is_split and (branch.is_leaf or branch.depth == max_depth)
-        lines.append(line + _node_text(model, branch, is_split) + " …" * is_cut_off)
+        lines.append(line + _node_text(model, branch, is_split) + (" …" if is_cut_off else ""))
         if branch.depth != max_depth:
             indent = margins[-1] + ("   " if branch.is_leaf else "│  ")
             lines += [indent + note for note in _notes(model, branch)]
@@ -41,12 +41,13 @@ def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = 
 
 def _node_text(model: Model, branch: Branch, is_split: bool) -> str:
     node, label = branch.node, branch.label
-    way_in = condition_text(label.condition) if label else plain(model.outcome.name)
-    evidence = evidence_text(model, node, names_class=is_split)
+    way_in = condition_text(label.condition) if label else plain(model.task.target_name)
+    evidence = model.task.evidence_text(model, node, names_class=is_split)
+    prediction = model.task.prediction_text(model, node)
     if not is_split:
-        return f"[{node}] {way_in} → {prediction_text(model, node)} ({evidence})"
-    if model.outcome.classes is None:
-        evidence = f"{prediction_text(model, node)}, {evidence}"
+        return f"[{node}] {way_in} → {prediction} ({evidence})"
+    if model.task.classes is None:
+        evidence = f"{prediction}, {evidence}"
     return f"[{node}] {way_in} ({evidence})"
 
 
@@ -72,22 +73,21 @@ def notebook_html(whole: Model) -> str:
     model, rows = whole.top(MOST_LEAVES), []
     for branch in branches(model):
         node, label = branch.node, branch.label
-        result = "…" if whole.is_split[node] else prediction_text(model, node)
-        bar = (
-            f'<div style="background:#D55E00;height:9px;width:{bar_share(model, node):.0%}"></div>'
-        )
+        result = "…" if whole.is_split[node] else model.task.prediction_text(model, node)
+        share = model.task.bar_share(model, node)
+        bar = f'<div style="background:#D55E00;height:9px;width:{share:.0%}"></div>'
         cells = [
             f'<span style="margin-left:{1.2 * branch.depth:g}em;opacity:.6">[{node}]</span> '
             + escape(way_text(label) if label else "all rows"),
-            f"<b>{escape(result)}</b>" * branch.is_leaf,
+            (f"<b>{escape(result)}</b>" if branch.is_leaf else ""),
             f'<div style="background:#8884;width:60px">{bar}</div>',
-            escape(evidence_text(model, node, names_class=not branch.is_leaf)),
+            escape(model.task.evidence_text(model, node, names_class=not branch.is_leaf)),
         ]
         rows.append(
             "<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells) + "</tr>"
         )
-    caption = f"<b>{escape(plain(model.outcome.name))}</b>: {heading(whole)}"
-    caption += f" (the top {model.n_leaves} are shown)" * (model.n_leaves < whole.n_leaves)
+    caption = f"<b>{escape(plain(model.task.target_name))}</b>: {heading(whole)}"
+    caption += f" (the top {model.n_leaves} are shown)" if model.n_leaves < whole.n_leaves else ""
     # These classes keep MathJax from reading dollars in users' text as mathematics.
     table = f"<table>{''.join(rows)}</table>"
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{caption}</p>{table}</div>'

@@ -1,1 +1,1 @@
-"""One module per command, each with a `run(arguments)`."""
+"""Each command's flags, and the function that runs it. Only that imports any heavy library."""

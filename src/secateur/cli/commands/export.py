@@ -1,22 +1,60 @@
-"""secateur export"""
+"""The command that writes a model for another system."""
 
-from argparse import Namespace
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from secateur.cli import flags
 from secateur.cli.console import remark
-from secateur.cli.naming import find_label
-from secateur.cli.scoring import reading_by_schema
-from secateur.estimators.trees import load
-from secateur.export.verifying import FileTrial
-from secateur.model.fitted import Model
 from secateur.support import replacing
-from secateur.views.phrases import count_of
 
+if TYPE_CHECKING:
+    from secateur.export.verifying import FileTrial
+    from secateur.model.fitted import Model
+
+FORMATS = ("sql", "python", "onnx", "dot")
 _BY_ENDING = {".py": "python", ".onnx": "onnx", ".dot": "dot", ".gv": "dot"}
 
 
-def run(arguments: Namespace) -> None:
-    tree, n_table_rows = load(arguments.model), 0
+def export_flags(parser: ArgumentParser) -> None:
+    """Write a saved tree as SQL, Python, ONNX or Graphviz DOT.
+
+    secateur export tree.json --format sql --dialect postgres --table applicants
+    secateur export tree.json --out tree.onnx --verify applicants.csv
+    secateur export tree.json --dialect sqlite --table applicants --connection bank.db
+    """
+    flags.add_model(parser)
+    add = parser.add_argument
+    add("--format", choices=FORMATS, help="default: by the ending of --out, or sql")
+    add("--out", metavar="FILE", help="default: stdout")
+    add("--verify", metavar="DATA", help="run the export on this table, and compare with predict")
+    add = parser.add_argument_group("SQL").add_argument
+    add(
+        "--dialect",
+        default="duckdb",
+        help="duckdb (default), sqlite, postgres, mysql, spark, clickhouse; others untested",
+    )
+    add("--table", metavar="NAME", help="write a whole SELECT, and not the expression alone")
+    add("--output", choices=("prediction", "probability", "leaf"), default="prediction")
+    add("--label", help="the class whose probability is wanted")
+    add(
+        "--connection",
+        metavar="URL",
+        help="a server, or a database's file: verify there, also on --table itself. Only reads",
+    )
+    flags.add_file_flags(parser)
+
+
+def run_export(arguments: Namespace) -> None:
+    from secateur.cli.naming import find_label
+    from secateur.export import export_onnx, export_python, export_sql
+    from secateur.export.dot import dot_text
+    from secateur.saved.format import read_model
+    from secateur.views.phrases import count_of
+
+    model, n_table_rows = read_model(arguments.model), 0
     form = arguments.format or _BY_ENDING.get(Path(arguments.out or "").suffix.lower(), "sql")
     if form == "onnx" and not arguments.out:
         raise ValueError("ONNX is not text. Name a file for it with --out.")
@@ -24,22 +62,23 @@ def run(arguments: Namespace) -> None:
         raise ValueError("DOT is a picture, so there is nothing for --verify to run.")
     if arguments.connection and not (form == "sql" and (arguments.verify or arguments.table)):
         raise ValueError("--connection is for verifying SQL, on a --table or on --verify DATA.")
-    trial = _read_trial(arguments, tree._model) if arguments.verify else None
+    trial = _read_trial(arguments, model) if arguments.verify else None
 
     if form == "onnx":
-        content = tree.to_onnx(verify=trial).SerializeToString()
+        content = export_onnx(model, trial).SerializeToString()
     elif form == "sql":
-        text, n_table_rows = tree._sql(
-            arguments.table,
-            arguments.dialect,
-            arguments.output,
-            find_label(arguments.label, tree._model.outcome.classes, "--label"),
-            trial or (True if arguments.connection else None),
-            arguments.connection,
+        text, n_table_rows = export_sql(
+            model,
+            table=arguments.table,
+            dialect=arguments.dialect,
+            output=arguments.output,
+            label=find_label(arguments.label, model.task.classes, "--label"),
+            verify=trial or (True if arguments.connection else None),
+            connection=arguments.connection,
         )
         content = f"{text}\n".encode()
     else:
-        content = (tree.to_python(verify=trial) if form == "python" else tree.to_dot()).encode()
+        content = (export_python(model, trial) if form == "python" else dot_text(model)).encode()
 
     if arguments.out:
         with replacing(arguments.out) as file:
@@ -55,6 +94,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _read_trial(arguments: Namespace, model: Model) -> FileTrial:
+    from secateur.cli.scoring import reading_by_schema
+    from secateur.export.verifying import FileTrial
+
     with reading_by_schema(arguments.verify, model, arguments) as reader:
         cells, source = reader.reader.whole(), reader.reader.source
         written = reader.reader.as_written(cells, reader.columns)

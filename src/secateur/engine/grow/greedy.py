@@ -1,4 +1,4 @@
-"""Growing one tree: calling the kernel in short stretches, on one thread or several."""
+"""The greedy builder: calling the kernel in short stretches, on one thread or several."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import math
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
+from typing import Any, ClassVar
 
 import numpy as np
 
 from secateur.engine.grow.nodes import grow_nodes
+from secateur.engine.grow.structure import Grown
 from secateur.engine.presort.columns import Layout, SortedColumns
 from secateur.engine.presort.sorting import MOST_VALUES
 from secateur.engine.split.criteria import Criterion
@@ -33,6 +35,7 @@ from secateur.engine.tree_sums import find_parents
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Ints, Records, spans
 from secateur.model.tree import SPLIT
+from secateur.settings import Settings
 
 _CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads level and the progress bar moving
 _NODES_PER_CALL = 16_384
@@ -41,49 +44,61 @@ CHAIN_DEPTH = 100  # an even tree of a billion rows is 30 deep
 _MOST_SUMS = 1 << 22  # 32 MB a thread
 
 
-@dataclass(frozen=True)
-class GrowthSettings:
-    """As the estimators' parameters of the same names. A float size is a share of the rows."""
-
-    max_depth: int | None
-    min_samples_split: int | float
-    min_samples_leaf: int | float
-    min_impurity_decrease: float
-    uses_surrogates: bool
-    runner_ups: int
-    lookahead: tuple[int, float] | None  # the leaves that it may use, and the price of each
-    stops_chains: bool
-
-    def rules_for(self, sample: Sample, target: Target) -> Rules:
-        def in_rows(size: float) -> int:
-            rows = math.ceil(size * sample.size) if isinstance(size, float) else size
-            return min(int(rows), sample.size + 1)
-
-        min_leaf, min_gain = in_rows(self.min_samples_leaf), 0.0
-        if self.min_impurity_decrease:
-            with np.errstate(over="ignore"):
-                min_gain = float(np.ldexp(float(self.min_impurity_decrease), -target.exponent))
-            min_gain *= sample.total(target.scaled_weights) / target.gain_factor
-        return Rules(
-            min_leaf=min_leaf,
-            min_split=max(in_rows(self.min_samples_split), 2 * min_leaf),
-            max_depth=int(min(math.inf if self.max_depth is None else self.max_depth, sample.size)),
-            min_gain=float(min_gain),
-            uses_surrogates=self.uses_surrogates,
-            n_runner_ups=self.runner_ups,
-            chain_depth=CHAIN_DEPTH if self.stops_chains else sample.size,
-        )
-
-
 @dataclass(frozen=True, eq=False)
-class Grown:
-    """What the kernel made, in preorder."""
+class GreedyBuilder:
+    """A builder grows a tree on some rows of one table: on all of them, and then on each fold's."""
 
-    nodes: Records  # of GROWN
-    splits: Records
-    levels: Ints
-    parent: Ints
-    rows: Ints  # of the table; each node's are its stretch of these
+    columns: SortedColumns
+    target: Target
+    settings: Settings
+    automatic_leaf_size: int
+
+    can_share_threads: ClassVar[bool] = True
+
+    def build(self, sample: Sample, workers: Workers) -> Grown:
+        # In two steps, so that the grower's lists are freed before its pieces are joined.
+        pieces, rows = _grow_pieces(self.grower(sample, workers), workers)
+        return workers.call(join_pieces, pieces, rows)
+
+    def grower(self, sample: Sample, workers: Workers) -> Grower:
+        n_columns = len(self.columns.facts)
+        rules = rules_for(self.settings, self.target, sample, n_columns, self.automatic_leaf_size)
+        return Grower(self.columns, self.target, sample, rules, workers)
+
+
+def automatic_leaf_size(n_rows: int, n_copies: int = 0) -> int:
+    """5 distinct rows, so that no leaf is one person's or one mistake's; fewer in a tiny table."""
+    n_distinct = n_rows - n_copies
+    size = min(max(n_distinct // 10 - 4, 1), 5)
+    return size if size == 1 else round(size * n_rows / n_distinct)
+
+
+def rules_for(
+    settings: Settings, target: Target, sample: Sample, n_columns: int, automatic_leaf_size: int
+) -> Rules:
+    """The settings that bear on growth, in the kernel's units."""
+
+    def in_rows(size: Any) -> int:
+        rows = size if isinstance(size, Integral) else math.ceil(float(size) * sample.size)
+        return min(int(rows), sample.size + 1)
+
+    is_automatic = settings.min_samples_leaf == "auto"
+    min_leaf = in_rows(automatic_leaf_size if is_automatic else settings.min_samples_leaf)
+    min_gain = 0.0
+    if settings.min_impurity_decrease:
+        with np.errstate(over="ignore"):
+            min_gain = float(np.ldexp(float(settings.min_impurity_decrease), -target.exponent))
+        min_gain *= sample.total(target.scaled_weights) / target.gain_factor
+    max_depth = sample.size if settings.max_depth is None else settings.max_depth
+    return Rules(
+        min_leaf=min_leaf,
+        min_split=max(in_rows(settings.min_samples_split), 2 * min_leaf),
+        max_depth=int(min(max_depth, sample.size)),
+        min_gain=float(min_gain),
+        uses_surrogates=settings.missing == "surrogate",
+        n_runner_ups=min(int(settings.runner_ups), n_columns - 1),
+        chain_depth=CHAIN_DEPTH if is_automatic or settings.is_validated else sample.size,
+    )
 
 
 class Grower:
@@ -95,23 +110,23 @@ class Grower:
         target: Target,
         sample: Sample,
         rules: Rules,
-        lists_on: Workers | None = None,
+        workers: Workers,
     ) -> None:
         self.columns, self.target, self.sample, self.rules = columns, target, sample, rules
         rows = target.row_order(sample)
         is_weighted = sample.counts is not None or not target.has_equal_weights
         self.training = Training(
-            columns.table,
-            columns.facts,
-            columns.coded,
-            columns.lists_of(rows, lists_on),
-            rows,
-            np.empty(0, np.int64) if sample.counts is None else sample.counts,
-            sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
-            columns.units,
+            table=columns.table,
+            columns=columns.facts,
+            coded=columns.coded,
+            lists=columns.lists_of(rows, workers),
+            rows=rows,
+            counts=np.empty(0, np.int64) if sample.counts is None else sample.counts,
+            weights=sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
+            units=columns.units,
         )
         skips_blanks = rules.uses_surrogates and columns.facts["n_blanks"].any()
-        self._is_plain = not (skips_blanks or columns.facts["direction"].any())
+        self.is_plain = not (skips_blanks or columns.facts["direction"].any())
         self._idle: list[tuple[Criterion, Workspace, ValueSums | None]] = []
         self.pieces: list[Output] = []
 
@@ -127,7 +142,7 @@ class Grower:
         try:
             criterion, work, sums = self._idle.pop()
         except IndexError:
-            criterion = self.target.criterion(self.sample, self._is_plain)
+            criterion = self.target.criterion(self.sample, self.is_plain)
             has_counts = self.sample.counts is not None
             n_units = int(self.columns.units.max(initial=-1)) + 1
             work = new_workspace(self.columns.layout, self.rules, n_rows, has_counts, n_units)
@@ -158,31 +173,24 @@ class Grower:
         return join_pieces(self.pieces, self.training.rows)
 
 
-def grow_greedily(grower: Grower, workers: Workers, n_threads: int) -> tuple[list[Output], Ints]:
-    """What `join_pieces` needs, so that the grower's lists can be freed first.
-
-    With 0 threads it runs on the caller's own.
-    """
-
+def _grow_pieces(grower: Grower, workers: Workers) -> tuple[list[Output], Ints]:
     def grow_some(pending: Records, cells: int = _CELLS_PER_CALL) -> Records:
         remaining = grower.grow_some(pending, cells)
         workers.advance((_rows_in(pending) - _rows_in(remaining)) / len(grower.training.rows))
         return remaining
 
     pending = grower.root()
-    if n_threads:
-        _share_out(grow_some, pending, workers, n_threads)
+    if workers.has_pool:
+        _share_out(grow_some, pending, workers)
     else:
         while len(pending):
             pending = grow_some(pending)
     return grower.pieces, grower.training.rows
 
 
-def _share_out(
-    grow_some: Callable[..., Records], root: Records, workers: Workers, n_threads: int
-) -> None:
+def _share_out(grow_some: Callable[..., Records], root: Records, workers: Workers) -> None:
     """Hand half of a thread's pending nodes to any thread that has none."""
-    waiting = [root]
+    waiting, n_threads = [root], workers.n_threads
     running: set[Any] = set()
     while waiting or running:
         while len(waiting) + len(running) < n_threads:

@@ -8,22 +8,36 @@ shared out in advance: each time, a knapsack gives them to whichever branches no
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.grow.greedy import Grower, Grown
-from secateur.engine.grow.structure import assemble
-from secateur.engine.prune import first_least, least_risk_by_size
-from secateur.engine.split.state import ANY_COLUMN, SPLIT_TIE
+from secateur.engine.grow.greedy import GreedyBuilder, Grower
+from secateur.engine.grow.structure import (
+    Grown,
+    PartialTree,
+    assemble,
+    estimate_nodes,
+    fall_in_loss,
+)
+from secateur.engine.jit.compiler import kernel
+from secateur.engine.predict import Router
+from secateur.engine.prune import (
+    combine_branches,
+    first_least,
+    least_risk_by_size,
+    splits_for_first,
+)
+from secateur.engine.split.state import ANY_COLUMN, SPLIT_TIE, Output
+from secateur.engine.target import Sample
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.path import TIE
-from secateur.model.tree import BY_BLANK, BY_SUBSET, LEFT, UNDECIDED
+from secateur.model.tree import BY_BLANK, BY_SUBSET, LEFT, UNDECIDED, Structure
 
-MOST_LEAVES = 32
 _VISITS_PER_LEAF = 3  # bounds the work by a count, so that results repeat
 
 _QUANTILES = (0.25, 0.5, 0.75)
@@ -41,40 +55,58 @@ class Choice(NamedTuple):
 GREEDY = Choice(ANY_COLUMN)
 
 
+_combine_branches = kernel(combine_branches)
+
+
 @dataclass
 class _Node:
     job: Records  # one PENDING record
     least: Floats  # the least risk of its greedy completion with 1, 2, ... leaves
-    is_visited: bool = False
     choice: Choice = GREEDY
+    made: Output | None = None  # its split, once it has been visited
     children: tuple[_Node, ...] = ()
 
 
-def grow_looking_ahead(
-    new_grower: Callable[[], Grower], max_leaves: int, alpha: float, workers: Workers
-) -> Grown:
-    grower = new_grower()
-    trials, target = Trials(new_grower(), grower, max_leaves), grower.target
-    with np.errstate(over="ignore"):
-        price = np.ldexp(alpha, -target.exponent) * grower.sample.total(target.scaled_weights)
-    prices = min(price, np.finfo(float).max / MOST_LEAVES) * np.arange(max_leaves)
+class LookaheadBuilder(GreedyBuilder):
+    can_share_threads = False
+
+    def build(self, sample: Sample, workers: Workers) -> Grown:
+        grower, target = self.grower(sample, workers), self.target
+        max_leaves = int(self.settings.max_leaves or 1)
+        alpha = 0.0 if self.settings.is_validated else float(self.settings.alpha or 0)
+        with np.errstate(over="ignore"):
+            price = np.ldexp(alpha, -target.exponent) * sample.total(target.scaled_weights)
+        prices = min(price, np.finfo(float).max / max_leaves) * np.arange(max_leaves)
+        trials = Trials(self.grower(sample, workers), grower, max_leaves)
+        structure = _as_structure(_best_subtree(grower, trials, prices, workers))
+
+        leaves = Router(structure).leaves(self.columns.table)
+        grown, _ = estimate_nodes(structure, target, sample, leaves, is_plain=grower.is_plain)
+        # The kernel noted each column's best gain, and not that of the cut which it was given.
+        is_split = grown.nodes["split"] >= 0
+        grown.splits["gain"] = fall_in_loss(grown.parent, grown.nodes["loss"])[is_split]
+        return grown
+
+
+def _best_subtree(
+    grower: Grower, trials: Trials, prices: Floats, workers: Workers
+) -> list[tuple[_Node, int]]:
+    """Its nodes in preorder, each with its number of leaves. `prices` go by number of splits."""
+    max_leaves = len(prices)
     root = _Node(grower.root(), trials.least_risks(grower.root(), GREEDY))
 
     def costs() -> Floats:
         least = _least_risks(root, max_leaves)
         return least + prices[: len(least)]
 
-    def best_subtree() -> list[tuple[_Node, int]]:
-        return list(_share_leaves(root, first_least(costs()) + 1, max_leaves))
-
-    n_visits = 0
-    while True:
+    for n_visits in itertools.count():
+        subtree = list(_share_leaves(root, first_least(costs()) + 1, max_leaves))
         # Once the visits are used up, the rest of the best subtree takes its greedy splits.
         may_search = n_visits < _VISITS_PER_LEAF * max_leaves
         waiting = [
             node
-            for node, n_leaves in best_subtree()
-            if not node.is_visited and (n_leaves > 1 or (may_search and len(node.least) > 1))
+            for node, n_leaves in subtree
+            if node.made is None and (n_leaves > 1 or (may_search and len(node.least) > 1))
         ]
         if not waiting:
             break
@@ -87,23 +119,20 @@ def grow_looking_ahead(
             else:
                 node.least = kept
             workers.advance(0)
-        node.is_visited, n_visits = True, n_visits + 1
         jobs = grower.grow_some(dictated(node.job, node.choice), cells=0)[::-1]
+        node.made = grower.pieces.pop()
         node.children = tuple(_Node(job, trials.least_risks(job, GREEDY)) for job in jobs[:, None])
     workers.advance(1)
-    return _regrow(new_grower(), best_subtree())
+    return subtree
 
 
 def _least_risks(node: _Node, most: int) -> Floats:
     if not node.children:
         return node.least
     left, right = (_least_risks(child, most) for child in node.children)
-    least = np.full(len(left) + len(right), np.inf)
-    least[0] = node.least[0]
-    for place, risk in enumerate(left, 1):
-        stretch = least[place : place + len(right)]
-        np.minimum(stretch, risk + right, out=stretch)
-    return least[:most]
+    least = np.full(min(len(left) + len(right), most), node.least[0])
+    _combine_branches(left, right, least)
+    return least
 
 
 def _share_leaves(node: _Node, n_leaves: int, most: int) -> Iterator[tuple[_Node, int]]:
@@ -111,22 +140,20 @@ def _share_leaves(node: _Node, n_leaves: int, most: int) -> Iterator[tuple[_Node
     yield node, n_leaves
     if n_leaves > 1 and node.children:
         left, right = (_least_risks(child, most) for child in node.children)
-        sizes = np.arange(max(1, n_leaves - len(right)), min(len(left), n_leaves - 1) + 1)
-        on_left = int(sizes[first_least(left[sizes - 1] + right[n_leaves - sizes - 1])])
-        yield from _share_leaves(node.children[0], on_left, most)
-        yield from _share_leaves(node.children[1], n_leaves - on_left, most)
+        least = _least_risks(node, most)[n_leaves - 1]
+        on_right = 1 + splits_for_first(right, left, n_leaves - 2, least)
+        yield from _share_leaves(node.children[0], n_leaves - on_right, most)
+        yield from _share_leaves(node.children[1], on_right, most)
 
 
-def _regrow(grower: Grower, subtree: list[tuple[_Node, int]]) -> Grown:
-    """Grow just this subtree, so that it is the first entry of its own path."""
+def _as_structure(subtree: list[tuple[_Node, int]]) -> Structure:
+    tree, numbers = PartialTree(), [0]
     for node, n_leaves in subtree:
-        grower.grow_some(dictated(node.job, node.choice), 0, None if n_leaves > 1 else 0)
-    grown = grower.grown()
-    # The kernel noted each column's best gain, and not that of the cut which it was told to make.
-    losses, places = grown.nodes["loss"], grown.nodes["split"]
-    gains = losses - np.bincount(grown.parent[1:], losses[1:], len(losses))
-    grown.splits["gain"][places[places >= 0]] = np.maximum(gains[places >= 0], 0)
-    return grown
+        number, made = numbers.pop(), node.made
+        if made and n_leaves > 1:
+            left = tree.split(number, made.splits, made.levels, made.nodes["heavier_side"][0])
+            numbers += [left + 1, left]
+    return tree.structure
 
 
 def dictated(job: Records, choice: Choice) -> Records:

@@ -104,15 +104,26 @@ def grow_nodes(
         left["n_summed"] = n_summed
         left["n_low"] = right["n_low"] = 0
         if direction:
-            # Every node under one child stays on its own side of a value between the two, so the
-            # constraint holds however the tree is pruned.
-            middle = load_node(criterion, rows[:n_left], lowest, highest)[0] / 2
-            middle += load_node(criterion, rows[n_left:], lowest, highest)[0] / 2
-            if direction > 0:
-                left["highest"] = right["lowest"] = middle
-            else:
-                left["lowest"] = right["highest"] = middle
+            left_value = load_node(criterion, rows[:n_left], lowest, highest)[0]
+            right_value = load_node(criterion, rows[n_left:], lowest, highest)[0]
+            bounds = child_bounds(direction, lowest, highest, left_value, right_value)
+            left["lowest"], left["highest"], right["lowest"], right["highest"] = bounds
     return n_pending
+
+
+@inlined
+def child_bounds(
+    direction: int, lowest: float, highest: float, left_value: float, right_value: float
+) -> tuple[float, float, float, float]:
+    """The bounds of the left child and then of the right, at a split under a constraint.
+
+    Every node under one child stays on its own side of a value between the two, so the constraint
+    holds however the tree is pruned.
+    """
+    middle = left_value / 2 + right_value / 2
+    if direction > 0:
+        return lowest, middle, middle, highest
+    return middle, highest, lowest, middle
 
 
 @inlined

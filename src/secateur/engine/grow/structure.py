@@ -1,25 +1,144 @@
-"""From what the kernel grew to the model's tree and path."""
+"""From any splits to a model's tree: estimating its nodes, finding its path, and numbering it."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secateur.engine.grow.greedy import Grown
-from secateur.engine.grow.nodes import estimate_node
+from secateur.engine.grow.nodes import child_bounds, estimate_node
 from secateur.engine.prune import find_path
+from secateur.engine.split.state import GROWN
 from secateur.engine.target import Membership, Sample, Target
-from secateur.engine.tree_sums import renumber
-from secateur.model.arrays import Floats, Ints
-from secateur.model.fitted import Model
+from secateur.engine.tree_sums import add_children_to_parents, renumber
+from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.path import PathArrays
-from secateur.model.tree import BY_BLANK, NODE, Tree
+from secateur.model.tree import BY_BLANK, FIGURES, NODE, SPLIT, Structure, Tree
+
+_SHARED_FIELDS = "split", "n_runner_ups", "n_surrogates", "heavier_side"  # by GROWN and NODE
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """What a builder gives: splits, with each node's rows, value and loss, in preorder."""
+
+    nodes: Records  # of GROWN
+    splits: Records
+    levels: Ints
+    parent: Ints
+    rows: Ints  # of the table; each node's are its stretch of these
+
+
+class PartialTree:
+    """A structure that is built up a split at a time."""
+
+    def __init__(self) -> None:
+        self.structure = Structure(np.zeros(1, NODE), np.zeros(0, SPLIT), np.zeros(0, np.int32))
+
+    def split(self, node: int, split: Records, levels: Ints, heavier_side: int) -> int:
+        """Give a leaf two children, and return the left one. `split` is an array of one."""
+        old, split = self.structure, split.copy()
+        split["levels_start"] = len(old.levels)
+        split["levels_stop"] = len(old.levels) + len(levels)
+        nodes = np.append(old.nodes, np.zeros(2, NODE))
+        nodes[node] = (len(old.nodes), len(old.splits), 0, 0, heavier_side)
+        self.structure = Structure(
+            nodes, np.append(old.splits, split), np.append(old.levels, levels)
+        )
+        return len(old.nodes)
+
+
+def fit_structure(
+    structure: Structure,
+    target: Target,
+    sample: Sample,
+    leaves: Ints,
+    hidden_loss: Floats | None = None,
+) -> tuple[Tree, PathArrays]:
+    """The tree that has these splits, and its path. `leaves` has the leaf of each row of the table.
+
+    If rows stand for sums, `hidden_loss` has by leaf the loss within them.
+    """
+    grown, order = estimate_nodes(structure, target, sample, leaves)
+    if hidden_loss is not None:
+        hidden = hidden_loss[order, None]
+        add_children_to_parents(grown.parent, hidden)
+        grown.nodes["loss"] += hidden[:, 0]
+    return assemble(grown, target, sample)
+
+
+def estimate_nodes(
+    structure: Structure,
+    target: Target,
+    sample: Sample,
+    leaves: Ints,
+    *,
+    directions: Ints | None = None,
+    is_plain: bool = False,
+) -> tuple[Grown, Ints]:
+    """What growth would have given had it made these splits, and each node's number in `structure`.
+
+    A node that no row reaches has a value and loss of 0.
+    """
+    left = structure.nodes["left"]
+    order, parent = in_preorder(left, left + 1)
+    place_of = np.zeros(len(left), np.int32)
+    place_of[order] = np.arange(len(order))
+    nodes = np.zeros(len(order), GROWN)
+    for field in _SHARED_FIELDS:
+        nodes[field] = structure.nodes[field][order]
+    nodes["split"][left[order] == 0] = -1
+
+    criterion, rows = target.criterion(sample, is_plain), target.row_order(sample)
+    pending = [(0, 0, len(rows), -np.inf, np.inf)]
+    while pending:
+        node, start, stop, lowest, highest = pending.pop()
+        record, own = nodes[place_of[node]], rows[start:stop]
+        record["start"], record["stop"] = start, stop
+        if len(own):
+            record["value"], record["loss"], _ = estimate_node(criterion, own, lowest, highest)
+        if not left[node]:
+            continue
+        # In preorder, all the left child's leaves come before the right child.
+        goes_left = place_of[leaves[own]] < place_of[left[node] + 1]
+        sides = own[goes_left], own[~goes_left]
+        own[:] = np.concatenate(sides)
+        split, bounds = structure.splits[record["split"]], (lowest, highest, lowest, highest)
+        direction = 0 if directions is None else directions[split["column"]]
+        if direction and split["test"] != BY_BLANK and all(map(len, sides)):
+            values = [estimate_node(criterion, side, lowest, highest)[0] for side in sides]
+            bounds = child_bounds(direction, lowest, highest, *values)
+        middle = start + len(sides[0])
+        pending.append((left[node], start, middle, bounds[0], bounds[1]))
+        pending.append((left[node] + 1, middle, stop, bounds[2], bounds[3]))
+    return Grown(nodes, structure.splits.copy(), structure.levels, parent, rows), order
+
+
+def in_preorder(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The nodes under the root in preorder, and each one's parent by its place in that order."""
+    order: list[int] = []
+    parents, stack = [], [(0, -1)]
+    while stack:
+        node, parent = stack.pop()
+        if left[node] > 0:
+            stack += [(right[node], len(order)), (left[node], len(order))]
+        order.append(node)
+        parents.append(parent)
+    return np.array(order), np.array(parents, np.int32)
+
+
+def fall_in_loss(parent: Ints, loss: Floats) -> Floats:
+    """By node, its loss less that of its children."""
+    return np.maximum(loss - np.bincount(parent[1:], loss[1:], len(loss)), 0)
 
 
 def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathArrays]:
-    nodes = grown.nodes
+    return number_along_path(describe_nodes(grown, target, sample), target.exponent)
+
+
+def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:
+    """The tree, still in preorder and with no `left`. It rescales the gains in `grown`."""
+    nodes, splits = grown.nodes, grown.splits
     is_split = nodes["split"] >= 0
     leaves, count = np.flatnonzero(~is_split), (nodes["stop"] - nodes["start"]).astype(np.int64)
     leaf_of_row = leaves.astype(np.int32).repeat(count[leaves])
@@ -27,31 +146,29 @@ def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathAr
     scaled_total = members.weight[0] / target.weights.max()
     figures = target.describe(sample, members, nodes["value"], nodes["loss"])
 
-    splits = grown.splits
-    for kind in _split_places(nodes[is_split]) if len(splits) > is_split.sum() else [slice(None)]:
-        splits["gain"][kind] *= target.gain_factor / scaled_total
-
+    has_others = len(splits) > is_split.sum()
+    for places in _places_with_gains(nodes[is_split]) if has_others else [slice(None)]:
+        splits["gain"][places] *= target.gain_factor / scaled_total
     links = np.zeros(len(nodes), NODE)
-    for field in ("split", "n_runner_ups", "n_surrogates", "heavier_side"):
+    for field in _SHARED_FIELDS:
         links[field] = nodes[field]
-    tree = Tree(
-        links,
-        splits,
-        grown.levels,
-        grown.parent,
-        members.count,
-        members.weight,
-        members.effective_count,
-        figures.value,
-        figures.totals,
-        figures.risk / scaled_total,
+    return Tree(
+        nodes=links,
+        splits=splits,
+        levels=grown.levels,
+        parent=grown.parent,
+        count=members.count,
+        weight=members.weight,
+        effective_count=members.effective_count,
+        value=figures.value,
+        totals=figures.totals,
+        risk=figures.risk / scaled_total,
     )
-    return number_along_path(tree, target.exponent)
 
 
-def _split_places(inner: np.ndarray) -> list[Ints]:
-    """Where the splits are that have a gain: all but the surrogates."""
-    most = inner["n_runner_ups"].max()
+def _places_with_gains(inner: Records) -> list[Ints]:
+    """Of the nodes' own splits and their runners-up. Surrogates have no gain."""
+    most = inner["n_runner_ups"].max(initial=0)
     return [inner["split"][inner["n_runner_ups"] >= back] - back for back in range(most + 1)]
 
 
@@ -64,42 +181,6 @@ def number_along_path(tree: Tree, exponent: int) -> tuple[Tree, PathArrays]:
     renumber(tree.parent, path.collapse_entry, free, new, old, parent, left)
     nodes = tree.nodes.take(old)
     nodes["left"] = left
-    figures: tuple[Any, ...] = (
-        tree.count,
-        tree.weight,
-        tree.effective_count,
-        tree.value,
-        tree.totals,
-        tree.risk,
-    )
-    numbered = Tree(nodes, tree.splits, tree.levels, parent, *(a.take(old, 0) for a in figures))
+    figures = {name: getattr(tree, name).take(old, 0) for name in FIGURES}
+    numbered = replace(tree, nodes=nodes, parent=parent, **figures)
     return numbered, replace(path, collapse_entry=path.collapse_entry[old])
-
-
-def estimate_subtree(
-    model: Model, target: Target, sample: Sample, rows: Ints, leaves: Ints, directions: Ints
-) -> tuple[Floats, Floats, Ints]:
-    """Each node's value, loss and number of entries, within bounds as in growth."""
-    tree, criterion = model.tree, target.criterion(sample, is_plain=False)
-    order = np.argsort(leaves, kind="stable")
-    by_leaf = np.split(order, np.searchsorted(leaves[order], model.leaves[1:]))
-    places = dict(zip(model.leaves.tolist(), by_leaf, strict=True))
-    for node in model.nodes[model.is_split[model.nodes]][::-1].tolist():
-        left = int(tree.nodes["left"][node])
-        places[node] = np.sort(np.concatenate([places[left], places[left + 1]]), kind="stable")
-
-    value, loss = np.zeros(len(tree.nodes)), np.zeros(len(tree.nodes))
-    entries, bounds = np.zeros(len(tree.nodes), np.int64), {0: (-np.inf, np.inf)}
-    for node in (node for node in model.nodes.tolist() if len(places[node])):
-        lowest, highest = bounds[node]
-        value[node], loss[node], _ = estimate_node(criterion, rows[places[node]], lowest, highest)
-        entries[node] = len(places[node])
-        if not model.is_split[node]:
-            continue
-        left, split = int(tree.nodes["left"][node]), tree.splits[tree.nodes["split"][node]]
-        bounds[left] = bounds[left + 1] = (lowest, highest)
-        direction, sides = directions[split["column"]], (places[left], places[left + 1])
-        if direction and split["test"] != BY_BLANK and all(map(len, sides)):
-            middle = sum(estimate_node(criterion, rows[s], lowest, highest)[0] / 2 for s in sides)
-            bounds[left], bounds[left + 1] = ((lowest, middle), (middle, highest))[::direction]
-    return value, loss, entries

@@ -28,13 +28,13 @@ class Layout:
     most_runs: int
 
     @classmethod
-    def of(cls, schema: Schema, directions: Ints, level_guard: bool) -> Layout:
+    def of(cls, schema: Schema, level_guard: bool) -> Layout:
         facts, columns = np.zeros(len(schema.columns), COLUMN), schema.columns
         places = np.array([len(c.levels) + 1 if c.kind == "category" else 0 for c in columns])
         facts["test"] = [_TESTS.get(column.kind, BY_CUT) for column in columns]
         facts["levels_start"] = places.cumsum() - places
         facts["is_guarded"] = level_guard & (places > FEW_LEVELS + 1)
-        facts["direction"] = directions
+        facts["direction"] = schema.directions
         return cls(facts, int(places.sum()), int(places.max()))
 
 
@@ -50,7 +50,7 @@ class SortedColumns:
     def facts(self) -> Records:
         return self.layout.facts
 
-    def lists_of(self, rows: Ints, workers: Workers | None) -> Ints:
+    def lists_of(self, rows: Ints, workers: Workers) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
         n_rows, listed = len(self.table), np.flatnonzero(self.facts["n_values"] == 0)
         destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
@@ -60,7 +60,7 @@ class SortedColumns:
         def take_share(columns: Ints) -> None:
             take_rows(self.lists, columns, destinations, taken, np.empty(n_rows + 1, np.uint32))
 
-        if workers and workers.n_threads > 1:
+        if workers.n_threads > 1:
             workers.map(take_share, np.array_split(listed, 2 * workers.n_threads))
         else:
             take_share(listed)
@@ -70,13 +70,12 @@ class SortedColumns:
 def sort_columns(
     table: Floats,
     schema: Schema,
-    directions: Ints,
     level_guard: bool,
     units: Ints | None,
     workers: Workers,
 ) -> SortedColumns:
     n_rows, n_columns = table.shape
-    layout = Layout.of(schema, directions, level_guard)
+    layout = Layout.of(schema, level_guard)
     facts = layout.facts
     lists, codes = (np.empty((n_columns, n_rows), dtype) for dtype in (np.uint32, np.uint8))
     width = min(_BLOCK, max(n_columns // (2 * workers.n_threads), 1))

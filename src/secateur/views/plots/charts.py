@@ -50,7 +50,9 @@ def draw_importance(model: Model) -> Figure:
     axes.set_yticks(range(len(order)), names, **AS_TEXT)
     axes.set(xlim=(0, 1.12 * largest.max() or 1), ylim=(max(len(order), 1) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    title = "Importance" + f": the first {len(order)} of {n_used} columns" * (n_used > len(order))
+    title = "Importance" + (
+        f": the first {len(order)} of {n_used} columns" if n_used > len(order) else ""
+    )
     label_axes(axes, "share of the gain", title=title if n_used else "No split gains anything")
     if len(series) > 1:
         chart.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
@@ -102,7 +104,7 @@ def draw_survival(model: Model) -> Figure:
     axes.set(xlim=(0, None), ylim=(-0.02, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(axis="y", color=PALE)
-    part = f": the {len(shown)} largest of {len(leaves):,}" * (len(shown) < len(leaves))
+    part = f": the {len(shown)} largest of {len(leaves):,}" if len(shown) < len(leaves) else ""
     label_axes(axes, "time", "free of the event", f"Survival in each leaf{part}")
     legend = chart.legend(loc="outside right upper", frameon=False, fontsize=8.5, labelspacing=0.9)
     for text in legend.get_texts():

@@ -27,7 +27,9 @@ from secateur.views.tables import thinned_entries
 _MARKERS = "sD^"
 
 
-def draw_path(path: PathArrays, risk_name: str, marks: Mapping[int, str]) -> Figure:
+def draw_path(
+    path: PathArrays, risk_name: str, marks: Mapping[int, str], chosen: int | None
+) -> Figure:
     shown = thinned_entries(path, 1500, marks)
     exponent = path.exponent if abs(path.exponent) < 600 else 0
     unit = "" if exponent == path.exponent else f" / 2^{path.exponent}"
@@ -51,7 +53,7 @@ def draw_path(path: PathArrays, risk_name: str, marks: Mapping[int, str]) -> Fig
         by_alpha.stairs(marked + se, edges, baseline=marked - se, fill=True, **band)
     markers = iter(_MARKERS)
     for entry, name in sorted(marks.items(), reverse=True):
-        at, is_chosen = int(np.searchsorted(shown, entry)), name.startswith("chosen")
+        at, is_chosen = int(np.searchsorted(shown, entry)), entry == chosen
         style = {"marker": "o", "ms": 8, "mfc": VERMILION, "mec": "white", "zorder": 4}
         if not is_chosen:
             style = {"marker": next(markers), "ms": 6.5, "mfc": "white", "mec": INK, "zorder": 3}

@@ -19,7 +19,6 @@ from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.views.phrases import condition_text, count_of, exact_value, plain
 from secateur.views.plots.style import AS_TEXT, BLUE, GREY, INK, LINE, PALE, PALETTE, clipped
-from secateur.views.summaries import event_class, evidence_text, prediction_text
 from secateur.views.text import heading
 
 MOST_LEAVES = 64
@@ -47,7 +46,7 @@ def draw_tree(whole: Model) -> Figure:
     bar_x = prediction_x + max(text_width(p, weight="bold") for p in predictions) + _GAP
     evidence_x = bar_x + _BAR + _GAP
 
-    title, subtitle = clipped(plain(model.outcome.name), 60), _subtitle(whole, model)
+    title, subtitle = clipped(plain(model.task.target_name), 60), _subtitle(whole, model)
     key = _key(model)
     width = max(
         evidence_x + max(map(text_width, evidence)),
@@ -80,20 +79,22 @@ def draw_tree(whole: Model) -> Figure:
 
 
 def _cells(whole: Model, model: Model, node: int) -> tuple[str, str, str]:
-    facts = clipped(evidence_text(model, node), 90) + ", split further" * bool(whole.is_split[node])
-    return f"[{node}]", clipped(prediction_text(model, node), 40), facts
+    facts = clipped(model.task.evidence_text(model, node), 90) + (
+        ", split further" if whole.is_split[node] else ""
+    )
+    return f"[{node}]", clipped(model.task.prediction_text(model, node), 40), facts
 
 
 def _subtitle(whole: Model, shown: Model) -> str:
     text = f"{count_of(whole.tree.count[0], 'row')}, {heading(whole)}."
     if shown.n_leaves < whole.n_leaves:
         text += f" Only the {shown.n_leaves - 1} strongest splits are drawn."
-    return text + " Line width is the share of rows." * (shown.n_leaves > 1)
+    return text + (" Line width is the share of rows." if shown.n_leaves > 1 else "")
 
 
 def _key(model: Model) -> list[tuple[str, str]]:
     """The name and colour of each class, in the order of their bars, if they are few enough."""
-    classes = model.outcome.classes
+    classes = model.task.classes
     if classes is None or len(classes) > len(PALETTE):
         return []
     return [(clipped(plain(classes[place]), 24), colour) for place, colour in _colours(model)]
@@ -102,7 +103,7 @@ def _key(model: Model) -> list[tuple[str, str]]:
 def _colours(model: Model) -> list[tuple[int, str]]:
     if model.tree.value.shape[1] != 2:
         return list(zip(range(model.tree.value.shape[1]), PALETTE, strict=False))
-    event = event_class(model, 0)
+    event = model.task.shown_place(model, 0)
     return [(event, PALETTE[1]), (1 - event, "#b8d6ea")]
 
 
@@ -136,7 +137,7 @@ def _draw_bar(axes: Axes, model: Model, node: int, x: float, y: float) -> None:
         axes.add_patch(Rectangle(corner, _BAR * share, _BAR_HEIGHT, color=colour, lw=0))
 
     fill(0, 1, PALE)
-    if model.outcome.classes is None:
+    if model.task.classes is None:
         lowest, highest = model.value_range
         shares = np.interp([model.tree.value[0, 0], value[0]], [lowest, highest], [0.06, 0.94])
         overall, own = x + _BAR * (shares if highest > lowest else np.full(2, 0.5))
@@ -144,7 +145,7 @@ def _draw_bar(axes: Axes, model: Model, node: int, x: float, y: float) -> None:
         colour = PALETTE[1] if own > overall else BLUE
         axes.plot([overall, own], [y, y], color=colour, lw=1.6, marker="o", ms=5.5, markevery=[1])
     elif len(value) > len(PALETTE):
-        fill(0, value[event_class(model, node)], BLUE)
+        fill(0, value[model.task.shown_place(model, node)], BLUE)
     else:
         start = 0.0
         for place, colour in _colours(model):
@@ -222,7 +223,7 @@ def edge_lines(model: Model, branch: Branch) -> tuple[list[str], list[str]]:
     main, note = _short(model, split, test.condition), ""
     if test.otherwise:
         note = f"if unknown: {_short(model, split + 1, test.otherwise.condition)}"
-        note += ", then other surrogates" * bool(test.otherwise.otherwise)
+        note += ", then other surrogates" if test.otherwise.otherwise else ""
     return _wrapped(main, _LINE), _wrapped(note, _LINE + 6)
 
 

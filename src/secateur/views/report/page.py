@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -13,17 +14,18 @@ from typing import Any
 
 import numpy as np
 
+from secateur import __version__
 from secateur.model.conditions import branches
-from secateur.model.fitted import Model
+from secateur.model.fitted import Model, difference_from_a_fit, procedure_digest, tree_digest
+from secateur.settings import from_json
+from secateur.support import replacing
+from secateur.views.intervals import has_intervals, leaf_intervals
 from secateur.views.phrases import count_of, figure, plain, rule_text, way_text
 from secateur.views.summaries import (
-    bar_share,
     column_rows,
-    evidence_text,
     footnotes,
-    prediction_text,
 )
-from secateur.views.tables import Section, thinned_entries
+from secateur.views.tables import HasSections, Section, thinned_entries
 from secateur.views.text import heading
 
 MOST_LEAVES = 1000
@@ -32,22 +34,44 @@ _NODE_BYTES = 2_000_000
 _LONGEST_LIST = 40  # of levels in one condition
 
 
-def report_html(
-    model: Model,
-    choices: Mapping[str, int],
-    params: Mapping[str, Any],
-    version: str,
-    sections: Iterable[Section],
-) -> str:
+def write_report(
+    model: Model, path: str | os.PathLike[str], assessments: Iterable[Any] = ()
+) -> None:
+    results = list(assessments)
+    _check_subjects(model, results)
+    if has_intervals(model):
+        results.append(leaf_intervals(model))
+    page = _page(model, [section for result in results for section in result._sections()])
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _check_subjects(model: Model, results: list[Any]) -> None:
+    if not all(isinstance(result, HasSections) for result in results):
+        raise ValueError("After the path, report takes results of evaluate and stability.")
+    subjects = {tree_digest(model)}
+    if not difference_from_a_fit(model):
+        subjects.add(procedure_digest(model))
+    for result in results:
+        if result._subject not in subjects:
+            raise ValueError(
+                f"That {type(result).__name__} is about another tree, with other rows, "
+                "settings or pruning. Run it again with this tree and the rows that it was "
+                "fitted on, or evaluate this tree on other rows with cv='prefit'."
+            )
+
+
+def _page(model: Model, sections: Iterable[Section]) -> str:
+    choices = model.path.choices
     n_leaves = MOST_LEAVES
     while len(_as_json(content := _trees(model, n_leaves, choices)).encode()) > _NODE_BYTES:
         n_leaves //= 2
     content |= {
-        "title": plain(model.outcome.name),
+        "title": plain(model.task.target_name),
         "summary": _summary(model),
-        "riskName": model.outcome.risk_name,
+        "riskName": model.task.risk_name,
         "curve": _curve(model, choices),
-        "sections": [asdict(section) for section in [*sections, *_facts(model, params, version)]],
+        "sections": [asdict(section) for section in [*sections, *_facts(model)]],
     }
     folder = files(__package__)
     parts = {name: (folder / f"report.{name}").read_text("utf-8") for name in ("css", "js")}
@@ -62,7 +86,7 @@ def _as_json(content: Any) -> str:
 
 def _summary(model: Model) -> str:
     rows, columns = count_of(model.tree.count[0], "row"), len(model.schema.columns)
-    task = model.outcome.task.capitalize()
+    task = model.task.name.capitalize()
     fitted = "with its leaves refitted" if model.before_refit else "fitted"
     text = f"{task} tree {fitted} on {rows} and {count_of(columns, 'column')}: {heading(model)}."
     return " ".join([text, *footnotes(model)])
@@ -97,9 +121,9 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
             "entry": int(path.collapse_entry[branch.node]),
             "condition": way_text(label, _LONGEST_LIST) if (label := branch.label) else "All rows",
             "rule": rule_text(branch.rule, _LONGEST_LIST),
-            "prediction": prediction_text(union, branch.node),
-            "evidence": evidence_text(union, branch.node),
-            "bar": round(bar_share(union, branch.node), 3),
+            "prediction": union.task.prediction_text(union, branch.node),
+            "evidence": union.task.evidence_text(union, branch.node),
+            "bar": round(union.task.bar_share(union, branch.node), 3),
         }
         for branch in branches(union)
     ]
@@ -108,7 +132,7 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
     return {
         "stops": stops,
         "nodes": nodes,
-        "reach": reach * (entries[-1] > 0 and not model.before_refit),
+        "reach": reach if entries[-1] > 0 and not model.before_refit else "",
     }
 
 
@@ -151,12 +175,13 @@ def _curve(model: Model, choices: Mapping[str, int]) -> dict[str, Any]:
     return {name: values.tolist() for name, values in points.items()} | {"ticks": ticks}
 
 
-def _facts(model: Model, params: Mapping[str, Any], version: str) -> list[Section]:
-    settings = [(name, plain(_setting(value))[:300]) for name, value in params.items()]
-    versions = [("secateur", version), ("Python", platform.python_version())]
+def _facts(model: Model) -> list[Section]:
+    params = model.settings.to_json()
+    settings = [(name, plain(from_json(value))[:300]) for name, value in params.items()]
+    versions = [("secateur", __version__), ("Python", platform.python_version())]
     versions += [(name, installed_version(name)) for name in ("numpy", "numba", "scikit-learn")]
     columns = column_rows(model, with_importance=True)
-    note = f"The first 2,000 of {len(columns) - 1:,} columns." * (len(columns) > 2001)
+    note = f"The first 2,000 of {len(columns) - 1:,} columns." if len(columns) > 2001 else ""
     return [
         Section("Data", note, columns[:2001]),
         Section("Settings", "", [("parameter", "value"), *settings]),
@@ -164,9 +189,3 @@ def _facts(model: Model, params: Mapping[str, Any], version: str) -> list[Sectio
             "Versions", "Of the software that wrote this page.", [("name", "version"), *versions]
         ),
     ]
-
-
-def _setting(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {tuple(key) if isinstance(key, list) else key: item for key, item in value["pairs"]}

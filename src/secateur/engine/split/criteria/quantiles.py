@@ -17,11 +17,10 @@ from secateur.engine.presort.row_lists import ROW, TIED
 from secateur.engine.split.criteria.means import clip
 from secateur.engine.split.state import NO_GAIN, SPLIT_TIE
 from secateur.model.arrays import Floats, Ints
-from secateur.tasks.losses import Pinball
 
 
 class Quantiles(NamedTuple):
-    loss: Pinball
+    loss: Any
     targets: Floats  # by row of the table
     masses: Floats
     size: Ints  # the node's rows, and the next power of two
@@ -132,7 +131,7 @@ class Quantiles(NamedTuple):
         return None
 
 
-def new_quantiles(loss: Pinball, targets: Floats, masses: Floats, n_rows: int) -> Quantiles:
+def new_quantiles(loss: Any, targets: Floats, masses: Floats, n_rows: int) -> Quantiles:
     return Quantiles(
         loss,
         targets,

@@ -1,0 +1,183 @@
+"""The commands that judge a tree: evaluate, stability and refit."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from secateur.cli import flags
+from secateur.cli.console import remark, say, say_json, working
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from secateur.assess.evaluation import Evaluation
+    from secateur.cli.training_table import TrainingTable
+
+
+def evaluate_flags(parser: ArgumentParser) -> None:
+    """Estimate how the whole procedure does on rows that it has not seen.
+
+    secateur evaluate credit.csv --target Status --peers
+    secateur evaluate visits.csv --target relapse --group patient --resamples 200 --report r.html
+    secateur evaluate 2023.csv --target Status --test 2024.csv
+    """
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--outer-folds", type=int, default=10, metavar="K", help="default 10")
+    add("--test", metavar="DATA", help="score one tree on this table, with no outer folds")
+    add = parser.add_argument
+    add("--peers", action="store_true", help="add a random forest and gradient boosting")
+    add("--label", help="the positive class (default: the rarer)")
+    add("--resamples", type=int, metavar="N", help="add the stability over this many")
+    add("--out", metavar="FILE", help="write each row's held-out prediction to this table")
+    add("--report", metavar="FILE", help="write the tree and these results as an HTML page")
+    flags.add_json(parser)
+    flags.add_training_flags(parser)
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    import numpy as np
+
+    from secateur.assess.evaluation import evaluate
+    from secateur.assess.stability import stability
+    from secateur.cli.display import public_fields
+    from secateur.cli.naming import find_label
+    from secateur.cli.plan import plan_fit, splitter_for
+    from secateur.cli.training_table import read_fresh_table, read_training_table
+    from secateur.estimators.trees import estimator_for
+    from secateur.io.writing import write_table
+
+    table = scored = read_training_table(arguments)
+    plan = plan_fit(arguments, table)
+    tree, X, y, by_row = estimator_for(plan.settings), table.X, table.y, table.fit_arguments
+    for line in (plan.statement, *table.notes):
+        remark(line)
+    classes = np.unique(table.y) if plan.settings.family == "classification" else None
+    how: dict[str, Any] = {"label": find_label(arguments.label, classes, "--label")}
+    if arguments.test or arguments.report:
+        with working("Growing"):
+            tree.fit(X, y, **by_row)
+    if arguments.test:
+        scored = read_fresh_table(arguments.test, arguments, tree._model)
+        for line in scored.notes:
+            remark(f"{scored.origin}: {line}")
+        how["test"] = (scored.X, scored.y, scored.fit_arguments)
+    else:
+        n_folds = arguments.outer_folds
+        how["cv"] = splitter_for(arguments, plan.settings.family, n_folds) or n_folds
+    with working("Evaluating"):
+        evaluation = evaluate(tree, X, y, **by_row, **how, peers=arguments.peers)
+    results: dict[str, Any] = {"evaluation": evaluation}
+    if arguments.resamples is not None:
+        with working("Resampling"):
+            n_resamples = arguments.resamples
+            results["stability"] = stability(tree, X, y, **by_row, n_resamples=n_resamples)
+
+    if arguments.out:
+        write_table([_predictions(evaluation, scored)], arguments.out)
+    if arguments.report:
+        tree.report(arguments.report, *results.values())
+    if not arguments.json:
+        say("\n\n".join(map(str, results.values())))
+        return
+    content = public_fields(evaluation) | {"baseline_loss": evaluation.baseline_loss}
+    del content["predictions"], content["probabilities"]
+    say_json(
+        content
+        | {name: public_fields(own) for name, own in results.items() if own is not evaluation}
+    )
+
+
+def _predictions(evaluation: Evaluation, table: TrainingTable) -> pa.Table:
+    import pyarrow as pa
+
+    from secateur.views.phrases import probability_name
+
+    columns = {"row": table.vectors["position"] + 1, "actual": table.vectors["target"]}
+    columns["prediction"] = pa.array(evaluation.predictions, from_pandas=True)
+    if evaluation.classes is not None and evaluation.probabilities is not None:
+        for label, chances in zip(
+            evaluation.classes.tolist(), evaluation.probabilities.T, strict=True
+        ):
+            columns[probability_name(label)] = pa.array(chances, from_pandas=True)
+    return pa.table(columns).sort_by("row")
+
+
+def stability_flags(parser: ArgumentParser) -> None:
+    """Show how much the tree changes when the rows are drawn again.
+
+    secateur stability credit.csv --target Status --plot stability.png
+    """
+    parser.add_argument("--resamples", type=int, default=200, metavar="N", help="default 200")
+    parser.add_argument("--plot", metavar="FILE", help=f"draw the result in {flags.PICTURE_OUT}")
+    flags.add_json(parser)
+    flags.add_training_flags(parser)
+
+
+def run_stability(arguments: Namespace) -> None:
+    from secateur.assess.stability import stability
+    from secateur.cli.display import picture_saver, public_fields
+    from secateur.cli.plan import plan_fit
+    from secateur.cli.training_table import read_training_table
+    from secateur.estimators.trees import estimator_for
+
+    save_picture, table = picture_saver(arguments.plot), read_training_table(arguments)
+    plan = plan_fit(arguments, table)
+    for line in (plan.statement, *table.notes):
+        remark(line)
+    with working("Resampling"):
+        result = stability(
+            estimator_for(plan.settings),
+            table.X,
+            table.y,
+            **table.fit_arguments,
+            n_resamples=arguments.resamples,
+        )
+    save_picture(result.plot)
+    if arguments.json:
+        say_json(public_fields(result))
+    else:
+        say(str(result))
+
+
+def refit_flags(parser: ArgumentParser) -> None:
+    """Estimate a saved tree's leaves on fresh rows, for honest intervals and drift.
+
+    secateur refit tree.json 2024.csv --out tree-2024.json
+    """
+    flags.add_model(parser)
+    flags.add_data(parser)
+    parser.add_argument("--target", metavar="COLUMN", help="default: the one that it was fitted on")
+    flags.add_row_flags(parser.add_argument)
+    parser.add_argument("--group", metavar="COLUMN", help="intervals count groups, and not rows")
+    parser.add_argument("--at", type=float, metavar="TIME", help="for survival's intervals")
+    parser.add_argument("--out", metavar="MODEL", help="save the refitted model here")
+    flags.add_json(parser)
+
+
+def run_refit(arguments: Namespace) -> None:
+    from secateur.cli.display import as_records, say_tree
+    from secateur.cli.training_table import read_fresh_table
+    from secateur.fit.dataset import read_dataset
+    from secateur.fit.revising import refit_model
+    from secateur.saved.format import read_model, write_model
+    from secateur.views.intervals import has_intervals, leaf_intervals
+
+    model = read_model(arguments.model)
+    arguments.target = arguments.target or model.task.target_name
+    if bool(arguments.event) != (model.follow_up is not None):
+        raise ValueError("--event is needed for a survival tree, and for no other.")
+    table = read_fresh_table(arguments.data, arguments, model)
+    for line in table.notes:
+        remark(line)
+    with working("Refitting"):
+        data = read_dataset(model.settings, table.X, table.y, **table.fit_arguments, fitted=model)
+        model = refit_model(model, data)
+    if arguments.out:
+        write_model(arguments.out, model)
+    if arguments.json:
+        say_json({"leaves": as_records(leaf_intervals(model, time=arguments.at)._columns())})
+        return
+    say_tree(model)
+    if has_intervals(model):
+        say(f"\n{leaf_intervals(model, time=arguments.at)}")
