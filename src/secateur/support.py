@@ -1,16 +1,15 @@
 """Small things that every layer may need and that know nothing of trees."""
 
-import inspect
 import os
-import secrets
 import shutil
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import IO
 
 _MOST_FAULTS_IN_FULL = 6
@@ -42,7 +41,8 @@ def refuse_columns(faults: dict[str, str]) -> None:
 
 def warn(message: str | Warning) -> None:
     """A warning that points at the user's own line."""
-    frame, depth = inspect.currentframe(), 1
+    frame: FrameType | None = sys._getframe()
+    depth = 1
     while frame and frame.f_globals.get("__name__", "").startswith("secateur."):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(message, stacklevel=depth)
@@ -76,7 +76,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             if target.exists():

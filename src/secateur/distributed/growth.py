@@ -1,4 +1,4 @@
-"""Growing the whole table's tree and every fold's together, one level at a time."""
+"""Growing the whole table's tree and every fold's together, one depth at a time."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from secateur.model.schema import Schema
 from secateur.settings import Settings
 from secateur.tasks.base import Observations, Task
 
-BYTES_PER_PASS = 32 << 20  # a level whose sums are larger takes several passes
+BYTES_PER_PASS = 32 << 20  # a depth whose sums are larger takes several passes
 BYTES_PER_TREE = 128 << 20  # the sums of all one tree's leaves, which sets how many it may have
 LEAST_LEAF_LIMIT, GREATEST_LEAF_LIMIT = 64, 16_384
 MAX_DEPTH = 64
@@ -169,7 +169,7 @@ def _search(
     work = new_workspace(job.layout, rules, len(keys), has_counts=True)
     criterion = target.criterion(sample, is_plain=False)
     search_sums(criterion, training, starts, least_losses[is_large], rules, work, output)
-    # From this search's own units to the user's, which all levels share.
+    # From this search's own units to the user's, which all depths share.
     gains = output.splits["gain"][: output.filled[SPLITS]]
     gains[:] = np.ldexp(gains * target.weights.max(), target.exponent)
     for node, grown in zip(nodes[is_large].tolist(), output.nodes, strict=True):
@@ -206,7 +206,7 @@ class FoldTree(PartialTree):
         return Request(self.fold, Router(self.structure), slots)
 
 
-# Sums as stand-in rows, so that the in-memory search, losses and pruner can work on them.
+# Sums as rows, so that the in-memory search, losses and pruner can work on them.
 #
 # All the rows of one bin and class act as so many copies of their mean row.
 

@@ -62,7 +62,11 @@ def read_only_floats(numbers: Any) -> Floats:
 
 
 def _pack_sides(splits: Records, levels: Ints) -> Ints:
-    """A word for each split. UNDECIDED is all ones, so a side is told by the bits it clears."""
+    """A word for each split. UNDECIDED is all ones, so a side is told by the bits it clears.
+
+    For example, blanks go right, level 0 left, level 1 right, and the node had no other level.
+    From the top, the word's pairs of bits are 01 00 01 11 11 and so on.
+    """
     level, side = levels >> 1, (levels & 1).astype(np.int64)
     bits = np.where(level < PACKED_LEVELS, (3 - side) << 60 - 2 * level, 0)
     running = np.append(0, bits.cumsum())  # it may wrap around, which the difference undoes
@@ -148,7 +152,7 @@ def route_rows(
 ) -> None:
     """Fill `reached` with each row's leaf.
 
-    Rows go down a batch at a time, one level each in turn. One row alone would wait on memory and
+    Rows go down a batch at a time, one step each in turn. One row alone would wait on memory and
     on a mispredicted branch at every node. First the batch is asked for in order, which fetches it
     several times faster than the tree's jumps would.
     """

@@ -37,7 +37,7 @@ from secateur.model.arrays import Ints, Records, spans
 from secateur.model.tree import SPLIT
 from secateur.settings import Settings
 
-_CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads level and the progress bar moving
+_CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads even and the progress bar moving
 _NODES_PER_CALL = 16_384
 CHAIN_DEPTH = 100  # an even tree of a billion rows is 30 deep
 

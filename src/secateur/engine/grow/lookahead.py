@@ -216,7 +216,7 @@ class Trials:
 
 
 class _CutSearch:
-    """One column's best cut, judged some levels deep: at a few places, then by bisection."""
+    """One column's best cut, judged some splits deep: at a few places, then by bisection."""
 
     def __init__(self, trials: Trials, job: Records, column: int, n_levels: int) -> None:
         self._judge: Callable[[Choice], float] = lambda choice: trials.loss(job, choice, n_levels)

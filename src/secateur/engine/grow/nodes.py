@@ -50,6 +50,11 @@ def grow_nodes(
 ) -> int:
     """Grow until `budget` rows have been visited or the output is full. Gives the nodes pending.
 
+    A node is a stretch of `training.rows`, and the same stretch of each column's list. For example,
+    the root has rows 0 to 3, and the list of `age` is 2 0 3 1. A split on another column sends
+    rows 0 and 1 left. They keep their numbers, and rows 2 and 3 become 0 and 1 of the right child.
+    The list is now 0 1 | 0 1: two stretches, each still in order of age. Nothing is sorted again.
+
     If `sums` or `surrogates` is None its code is not even compiled, which shortens the first run.
     """
     while n_pending and budget > 0 and _has_room(output, rules, len(work.level_sides)):

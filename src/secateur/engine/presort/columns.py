@@ -6,9 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secateur.engine.presort.row_lists import COLUMN, GOES_LEFT, GOES_RIGHT, NOT_CODED, take_rows
+from secateur.engine.presort.row_lists import (
+    COLUMN,
+    FEW_LEVELS,
+    GOES_LEFT,
+    GOES_RIGHT,
+    NOT_CODED,
+    take_rows,
+)
 from secateur.engine.presort.sorting import DIGIT_BITS, N_DIGITS, sort_block
-from secateur.engine.split.state import FEW_LEVELS, Coded
+from secateur.engine.split.state import Coded
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.schema import Schema

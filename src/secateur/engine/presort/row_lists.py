@@ -6,6 +6,8 @@ about a row lies in a short array that stays in the cache. A list is made once, 
 codes; from then on it is only ever partitioned, which keeps its order.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from secateur.engine.jit.compiler import inlined, kernel, wide
@@ -37,6 +39,17 @@ COLUMN = np.dtype(
     ],
     align=True,
 )
+
+
+FEW_LEVELS = 12  # up to here all subsets can be tried, and no level guard is needed
+
+
+class Coded(NamedTuple):
+    """The columns of few values, those of fewest first."""
+
+    columns: Ints
+    codes: Ints  # by row of the table and place in `columns`: the rank of its value, blanks last
+    first_values: Ints  # where each one's values begin, when all are numbered in turn
 
 
 @inlined
@@ -78,6 +91,10 @@ def partition(items: Ints, destinations: Ints, left: Ints, right: Ints) -> None:
 
     Every entry is written to both lists and only one advances: which way a row goes is
     unpredictable, and a branch on it would cost three times as much.
+
+    For example, rows 2, 0 and 1 have the values 5, 7 and 7, so the list is 2, 0, 1|TIED. Row 0
+    goes right, and the others left. The left list becomes 1, 0: row 2 has a new number, and row 1
+    is not tied, since no earlier 7 went its way. `sides_in_run` is what remembers that.
     """
     n_right = np.uint64(0)  # unsigned, or Numba would test each index for wrapping
     sides_in_run = 0  # the sides to which rows of this value have gone so far

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from secateur.engine.jit.compiler import helper, inlined, wide
-from secateur.engine.presort.row_lists import ROW, copy_items, starts_run
+from secateur.engine.presort.row_lists import FEW_LEVELS, ROW, copy_items, starts_run
 from secateur.engine.presort.sorting import sort_by_key
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.criteria.classes import Classes
 from secateur.engine.split.guard import gain_out_of_sample
 from secateur.engine.split.scan import Terms, copies_of, legal_cuts, scan_between
-from secateur.engine.split.state import FEW_LEVELS, NO_GAIN, SPLIT_TIE, Workspace
+from secateur.engine.split.state import NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import LEFT, RIGHT, UNDECIDED
 

@@ -12,7 +12,6 @@ from secateur.model.arrays import Floats, Ints, Records
 # two orders, differ by up to a tenth of it.
 SPLIT_TIE = 1e-10
 NO_GAIN = -np.inf
-FEW_LEVELS = 12  # up to here all subsets can be tried, and no level guard is needed
 MAX_SURROGATES = 5
 
 # A node is a stretch of every row list. Ordered by (start, depth), nodes are in preorder.
@@ -70,14 +69,6 @@ class Rules(NamedTuple):
     uses_surrogates: bool
     n_runner_ups: int
     chain_depth: int  # from which a lopsided cut is moved to the middle
-
-
-class Coded(NamedTuple):
-    """The columns of few values, those of fewest first."""
-
-    columns: Ints
-    codes: Ints  # by row of the table and place in `columns`: the rank of its value, blanks last
-    first_values: Ints  # where each one's values begin, when all are numbered in turn
 
 
 class Training(NamedTuple):

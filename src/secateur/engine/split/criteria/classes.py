@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secateur.engine.jit.instructions import prefetch
-from secateur.engine.presort.row_lists import AHEAD, ROW, reads_ahead_until
+from secateur.engine.presort.row_lists import AHEAD, FEW_LEVELS, ROW, reads_ahead_until
 from secateur.engine.split.criteria import COUNT
-from secateur.engine.split.state import FEW_LEVELS
 from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import LEFT
 
