@@ -25,4 +25,4 @@ class Predictor:
         model, table = self.model, self.encoder.encode(as_table(X))
         leaves = self.router.leaves(table, thread_count(n_jobs))
         routes = self.router.routes(model.tree.parent, table, leaves)
-        return Explanation(model, leaves, routes, model.task.class_place(label))
+        return Explanation(model, leaves, routes, model.task.class_index(label))

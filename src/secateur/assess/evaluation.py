@@ -29,7 +29,7 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model, procedure_digest, tree_digest
 from secateur.settings import Settings
 from secateur.tasks.base import Task
-from secateur.tasks.classification import Classification, ClassTarget, class_place
+from secateur.tasks.classification import Classification, ClassTarget, class_index
 from secateur.views.phrases import figure, plain
 from secateur.views.summaries import copies_text, percent
 from secateur.views.tables import HasSections, Section
@@ -224,8 +224,8 @@ def _fit_for(estimator: BaseTree, data: Dataset, test: Any) -> tuple[Model, Data
 
 
 def _dates_text(held_out: OutOfFold) -> str:
-    used = sorted({place for part in held_out.parts for place in part.used_columns})
-    columns = (held_out.data.schema.columns[place] for place in used)
+    used = sorted({index for part in held_out.parts for index in part.used_columns})
+    columns = (held_out.data.schema.columns[index] for index in used)
     if not (names := [plain(column.name) for column in columns if column.has_dates]):
         return ""
     return (
@@ -250,7 +250,7 @@ def _summarise(
     def losses_of(values: list[Floats]) -> Floats:
         pairs = zip(parts, values, strict=True)
         return np.concatenate(
-            [_losses(data.settings, target, task, part, own) for part, own in pairs]
+            [_losses(data.settings, target, task, part, predicted) for part, predicted in pairs]
         )
 
     def in_user_units(values: Floats) -> list[float]:
@@ -283,7 +283,7 @@ def _summarise(
 
     classes, truth, chances = task.classes, data.rows.y[held_out.rows], held_out.values
     weights = held_out.weights * target.prior_factors[truth]
-    positive = positive_place(data, task, label)
+    positive = positive_index(data, task, label)
     watched = task.decide(chances) if len(classes) != 2 else np.full(len(truth), positive)
     predictions, is_untested = task.predictions(by_row), np.isnan(by_row[:, 0])
     if is_untested.any():
@@ -309,10 +309,10 @@ def _losses(settings: Settings, target: Target, task: Task, part: Tested, values
     return target.held_out_losses(forecasts, part.n_trained, np.arange(len(part.rows)), part.rows)
 
 
-def positive_place(data: Dataset, task: Classification, label: Any) -> int:
+def positive_index(data: Dataset, task: Classification, label: Any) -> int:
     """The class that was named or is flagged; else the rarer, or at a tie the later."""
     if label is not None:
-        return class_place(label, task.classes.tolist(), "label")
+        return class_index(label, task.classes.tolist(), "label")
     if task.operating_point:
         return task.operating_point.positive
     totals = np.bincount(data.rows.y, data.rows.weights * data.rows.counts, 2)

@@ -38,10 +38,12 @@ def class_metrics(
     if len(matrix) != 2:
         return _plain(metrics | {"balanced_accuracy": np.nanmean(recall)})
 
-    def auc(own: Bools) -> float:
-        if len(np.unique(truth[own])) < 2:
+    def auc(is_used: Bools) -> float:
+        if len(np.unique(truth[is_used])) < 2:
             return np.nan
-        return float(roc_auc_score(truth[own], chances[own, 1], sample_weight=weights[own]))
+        return float(
+            roc_auc_score(truth[is_used], chances[is_used, 1], sample_weight=weights[is_used])
+        )
 
     metrics["auc"] = _within_folds(held_out, auc)
     metrics |= {"sensitivity": recall[positive], "specificity": recall[1 - positive]}
@@ -54,7 +56,10 @@ def number_metrics(held_out: OutOfFold, target: Target, loss: float) -> dict[str
     metrics = {"deviance": 2 * loss} if getattr(target.loss, "is_halved", False) else {}
     if isinstance(data.task, Survival):
         metrics["concordance"] = _within_folds(
-            held_out, lambda own: concordance(y[own, 0], y[own, 1], predicted[own], weights[own])
+            held_out,
+            lambda is_used: concordance(
+                y[is_used, 0], y[is_used, 1], predicted[is_used], weights[is_used]
+            ),
         )
     elif exposure is not None:
         expected = predicted * exposure[held_out.rows]
@@ -70,8 +75,8 @@ def number_metrics(held_out: OutOfFold, target: Target, loss: float) -> dict[str
 
 def calibration(predicted: Floats, happened: Bools, weights: Floats) -> Floats:
     """Rows of (mean predicted, observed, share of weight), in up to ten rising bins."""
-    levels = np.arange(1, _BINS) / _BINS
-    edges = np.unique(np.quantile(predicted, levels, weights=weights, method="inverted_cdf"))
+    quantiles = np.arange(1, _BINS) / _BINS
+    edges = np.unique(np.quantile(predicted, quantiles, weights=weights, method="inverted_cdf"))
     bins: Ints = np.searchsorted(edges, predicted)
     sums = np.array([np.bincount(bins, weights * part) for part in (predicted, happened, 1)]).T
     sums = sums[sums[:, 2] > 0]
@@ -81,8 +86,10 @@ def calibration(predicted: Floats, happened: Bools, weights: Floats) -> Floats:
 def _within_folds(held_out: OutOfFold, ranking_score: Callable[[Bools], float]) -> float:
     """The mean over folds. Pooled, the folds' trees would be ranked against each other."""
     folds = [held_out.fold == number for number in np.unique(held_out.fold)]
-    scores = np.array([ranking_score(own) for own in folds])
-    weights = np.array([held_out.weights[own].sum() for own in folds]) * ~np.isnan(scores)
+    scores = np.array([ranking_score(is_in_fold) for is_in_fold in folds])
+    weights = np.array([held_out.weights[is_in_fold].sum() for is_in_fold in folds]) * ~np.isnan(
+        scores
+    )
     if not weights.any():
         return ranking_score(np.ones(len(held_out.rows), bool))
     return float(np.average(np.nan_to_num(scores), weights=weights))

@@ -62,15 +62,21 @@ def _peers(data: Dataset, target: Target) -> dict[str, Any]:
 def _as_numbers(data: Dataset, *tables: Floats) -> list[Floats]:
     """Unordered levels become indicators, and numbers their ranks, which fit a float32."""
     parts: list[list[Any]] = [[] for _ in tables]
-    for place, column in enumerate(data.schema.columns):
-        values, sizes = np.unique(tables[0][:, place], return_counts=True)
+    for index, column in enumerate(data.schema.columns):
+        values, sizes = np.unique(tables[0][:, index], return_counts=True)
         values, sizes = values[~np.isnan(values)], sizes[~np.isnan(values)]
         for part, table in zip(parts, tables, strict=True):
-            own = table[:, [place]]
+            column_values = table[:, [index]]
             if column.kind == "category":
-                part.append(own == values[np.argsort(-sizes, kind="stable")[:_MOST_INDICATORS]])
+                part.append(
+                    column_values == values[np.argsort(-sizes, kind="stable")[:_MOST_INDICATORS]]
+                )
             elif len(values):
                 part.append(
-                    np.where(np.isnan(own), np.nan, np.interp(own, values, range(len(values))))
+                    np.where(
+                        np.isnan(column_values),
+                        np.nan,
+                        np.interp(column_values, values, range(len(values))),
+                    )
                 )
     return [np.hstack([np.zeros((len(t), 1)), *p]) for p, t in zip(parts, tables, strict=True)]

@@ -194,14 +194,14 @@ class OutOfFold:
         units, rows = self.data.units, self.rows[tests]
         if units is None and not self.may_repeat:  # a count's copies in two folds are two units
             rows = np.arange(len(rows))
-        places = np.unique(rows if units is None else units[rows], return_inverse=True)[1]
-        sums = [sums_by(places, own) for own in (*amounts, self.counts[tests])]
+        indices = np.unique(rows if units is None else units[rows], return_inverse=True)[1]
+        sums = [sums_by(indices, amount) for amount in (*amounts, self.counts[tests])]
         return sums if units is None else [*sums[:-1], np.ones(len(sums[0]))]
 
     def by_row(self) -> Floats:
         """Each row's mean prediction over its tests; NaN if it had none."""
         n_rows = len(self.data.table)
-        sums = [np.bincount(self.rows, self.counts * own, n_rows) for own in self.values.T]
+        sums = [np.bincount(self.rows, self.counts * column, n_rows) for column in self.values.T]
         with np.errstate(invalid="ignore"):
             return np.column_stack(sums) / np.bincount(self.rows, self.counts, n_rows)[:, None]
 
@@ -217,7 +217,7 @@ def out_of_fold(
         if not trained.any():
             raise ValueError(f"Fold {number} of cv has no training row with any weight.")
         model = fit(trained, inner_folds(data, inner, trained, number))
-        return [Tested.by(own, data, tested) for own in (model, *other_sizes(model))]
+        return [Tested.by(subtree, data, tested) for subtree in (model, *other_sizes(model))]
 
     by_size = zip(*run_many(data, run_fold, range(folds.n_folds)), strict=True)
     held_out = [OutOfFold(data, list(parts), folds.may_repeat) for parts in by_size]

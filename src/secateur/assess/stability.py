@@ -102,12 +102,12 @@ class Stability(HasSections):
         return sorted(shares, key=lambda row: (-row[1], -row[2]))[:_MOST_PRINTED]
 
     def _sections(self) -> list[Section]:
-        levels = (0.05, 0.5, 0.95)
-        sizes = np.quantile(self.n_leaves, levels, method="inverted_cdf")
+        quantiles = (0.05, 0.5, 0.95)
+        sizes = np.quantile(self.n_leaves, quantiles, method="inverted_cdf")
         spread = [
             ["", "5%", "median", "95%"],
             ["leaves", *map(figure, sizes)],
-            ["agreement", *(figure(value, 3) for value in np.quantile(self.agreements, levels))],
+            ["agreement", *(figure(value, 3) for value in np.quantile(self.agreements, quantiles))],
         ]
         note = f"{len(self.n_leaves)} resamples. Leaves on all rows: {self.fitted_n_leaves}."
         note = f"{note} {copies_text(self._n_copies)}".strip()
@@ -191,9 +191,9 @@ def stability(
     def run_resample(fit: Fit, number: int) -> tuple[int, Ints, float, list[float]]:
         model = fit(*_resample(data, number))
         columns = model.tree.splits["column"][model.tree.nodes["split"][model.is_split]]
-        found = _cuts_of(model.top(2 * len(own_cuts) + reference.top(_MOST_PRINTED).n_leaves))
+        drawn_cuts = _cuts_of(model.top(2 * len(own_cuts) + reference.top(_MOST_PRINTED).n_leaves))
         agreement = _agreement(expected, _predictions(model, data), weights)
-        return model.n_leaves, columns, agreement, _counterparts(own_cuts, found)
+        return model.n_leaves, columns, agreement, _counterparts(own_cuts, drawn_cuts)
 
     sizes, columns, agreements, cuts = zip(
         *run_many(drawn, run_resample, range(n_resamples)), strict=True
@@ -207,8 +207,8 @@ def stability(
     return Stability(
         n_leaves=np.array(sizes),
         fitted_n_leaves=reference.n_leaves,
-        used=shares([np.unique(own) for own in columns]),
-        root=shares([own[:1] for own in columns]),
+        used=shares([np.unique(split_columns) for split_columns in columns]),
+        root=shares([split_columns[:1] for split_columns in columns]),
         cuts=[
             _range_of(node, names[column], cut, others)
             for (node, column, cut), others in zip(own_cuts, np.array(cuts).T, strict=True)
@@ -274,21 +274,23 @@ def _cuts_of(model: Model) -> list[tuple[int, int, float]]:
 
 
 def _counterparts(
-    own: list[tuple[int, int, float]], others: list[tuple[int, int, float]]
+    fitted_cuts: list[tuple[int, int, float]], others: list[tuple[int, int, float]]
 ) -> list[float]:
     """For each of the tree's own cuts, its partner among the others; NaN if it has none."""
-    found = np.full(len(own), np.nan)
-    for column in {column for _, column, _ in own}:
-        places = [place for place, (_, at, _) in enumerate(own) if at == column]
-        cuts = np.array([own[place][2] for place in places])
+    partner_cuts = np.full(len(fitted_cuts), np.nan)
+    for column in {column for _, column, _ in fitted_cuts}:
+        indices = [index for index, (_, at, _) in enumerate(fitted_cuts) if at == column]
+        cuts = np.array([fitted_cuts[index][2] for index in indices])
         theirs = np.array([cut for _, at, cut in others if at == column])
         # By the root of the distance, so that an exact match is never given up for two near ones.
         mine, partners = linear_sum_assignment(np.sqrt(np.abs(cuts[:, None] / 2 - theirs / 2)))
-        found[np.take(places, mine)] = theirs[partners]
-    return list(found)
+        partner_cuts[np.take(indices, mine)] = theirs[partners]
+    return list(partner_cuts)
 
 
 def _range_of(node: int, column: str, cut: float, counterparts: Floats) -> CutRange:
-    found = counterparts[~np.isnan(counterparts)]
-    low, high = np.quantile(found, [0.05, 0.95], method="nearest") if len(found) else (np.nan,) * 2
-    return CutRange(node, column, cut, len(found) / len(counterparts), float(low), float(high))
+    present = counterparts[~np.isnan(counterparts)]
+    low, high = (
+        np.quantile(present, [0.05, 0.95], method="nearest") if len(present) else (np.nan,) * 2
+    )
+    return CutRange(node, column, cut, len(present) / len(counterparts), float(low), float(high))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 from sklearn.base import clone
 
-from secateur.assess.evaluation import positive_place
+from secateur.assess.evaluation import positive_index
 from secateur.assess.resampling import OutOfFold, Tested, check_repeatable, dataset_of, out_of_fold
 from secateur.engine.prune import find_path
 from secateur.estimators.trees import TreeClassifier
@@ -90,7 +90,7 @@ def choose_threshold(
     task = data.task
     if not isinstance(task, Classification) or len(task.classes) != 2:
         raise ValueError("A threshold needs a TreeClassifier, and a target with two classes.")
-    positive = positive_place(data, task, label)
+    positive = positive_index(data, task, label)
 
     fitted = replace(fit_dataset(data), settings=estimator._settings)
     aim = OperatingPoint(positive, _NEVER, goal, confidence, float(wanted))
@@ -159,11 +159,11 @@ def _best_threshold(
     caught = [_caught(judge, positive, edges) for judge in judges]
     spared = [_spared(judge, positive, edges) for judge in judges]
     if aim.goal == "sensitivity":
-        bounds = np.min([_lower_bounds(*own, confidence) for own in caught], axis=0)
+        bounds = np.min([_lower_bounds(*judged, confidence) for judged in caught], axis=0)
         chosen = np.flatnonzero(np.append(1.0, bounds[1:]) >= aim.bound)[-1]
         benefit = min(shares[chosen] for shares, _ in spared)
     else:
-        bounds = 1 - np.min([_lower_bounds(*own, confidence) for own in spared], axis=0)
+        bounds = 1 - np.min([_lower_bounds(*judged, confidence) for judged in spared], axis=0)
         chosen = np.flatnonzero(np.append(bounds[:-1], 0.0) <= aim.bound)[0]
         benefit = min(shares[chosen] for shares, _ in caught)
     point = replace(aim, threshold=float(thresholds[chosen]))

@@ -39,11 +39,13 @@ def say_path(model: Model, **layout: Any) -> None:
 
 
 def say_importances(model: Model) -> None:
-    own, shared = model.importances(False), model.importances(True)
+    direct, shared = model.importances(False), model.importances(True)
     rows = [["column", "own splits", "with surrogates"]]
-    for place in np.argsort(-shared):
-        rows.append([plain(model.schema.names[place]), percent(own[place]), percent(shared[place])])
-    n_shown = 3 if (own != shared).any() else 2
+    for index in np.argsort(-shared):
+        rows.append(
+            [plain(model.schema.names[index]), percent(direct[index]), percent(shared[index])]
+        )
+    n_shown = 3 if (direct != shared).any() else 2
     say(grid_text([row[:n_shown] for row in rows], left_aligned=[0]))
 
 
@@ -71,7 +73,7 @@ def as_json(model: Model) -> dict[str, Any]:
         "target": model.task.target_name,
         "task": model.task.name,
         "columns": {column.name: column.kind for column in model.schema.columns},
-        "blanks": dict(zip(model.schema.names, model.blanks, strict=True)),
+        "blanks": dict(zip(model.schema.names, model.n_missing, strict=True)),
         "alpha": model.alpha,
         "n_leaves": model.n_leaves,
         "threshold": (point := model.task.operating_point) and vars(point),

@@ -8,7 +8,7 @@ from typing import Any
 
 from secateur.io.headers import find_columns
 from secateur.io.source import FileOptions, Source
-from secateur.model.spellings import folded, level_text
+from secateur.model.spellings import category_text, folded
 from secateur.support import suggestion
 
 
@@ -29,7 +29,7 @@ def listed_columns(given: list[str], source: Source) -> list[str]:
 
 def matching_label(word: str, labels: list[Any]) -> Any:
     """The class that a word means, or None."""
-    texts = {level_text(label): label for label in labels}
+    texts = {category_text(label): label for label in labels}
     return texts.get(word, {folded(text): label for text, label in texts.items()}.get(folded(word)))
 
 

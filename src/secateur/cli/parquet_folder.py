@@ -72,7 +72,9 @@ def folder_table(arguments: Namespace) -> Iterator[TrainingTable]:
         frame = frame.drop(columns=list(excluded))
         frame, n_blank, values = with_targets(frame, target, codes.get(target, ()))
         features = set(frame.columns) - set(names.values())
-        by_name = {name: list(own) for name, own in codes.items() if own and name in features}
+        by_name = {
+            name: list(stated) for name, stated in codes.items() if stated and name in features
+        }
         yield FolderTable(
             origin=source.origin,
             features=frame,

@@ -70,7 +70,7 @@ def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:
 
 def _task(given: dict[str, Any], y: Any) -> tuple[Family, str]:
     implied = {
-        task: f"--{flag}" for task, own in _ONLY_FOR.items() for flag in own if given.get(flag)
+        task: f"--{flag}" for task, flags in _ONLY_FOR.items() for flag in flags if given.get(flag)
     }
     if criterion := given.get("criterion"):
         task: Family = (

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from secateur.cli.console import remark, working
 from secateur.cli.naming import file_options, listed_columns
-from secateur.data.encoding import NewLevels, NewLevelWarning
+from secateur.data.encoding import NewCategories, NewCategoryWarning
 from secateur.io.headers import find_columns
 from secateur.io.opening import open_table
 from secateur.io.reading import FileRows, Reader
@@ -25,18 +25,18 @@ from secateur.views.phrases import count_of, plain
 
 
 def model_columns(
-    schema: Schema, places: Iterable[int] | None, source: Source
+    schema: Schema, indices: Iterable[int] | None, source: Source
 ) -> dict[str, Column]:
     """Some of a model's columns, or with None all, by the file's own name for each."""
-    places = list(range(len(schema.columns)) if places is None else places)
+    indices = list(range(len(schema.columns)) if indices is None else indices)
     has_numbers = schema.is_numbered and "0" in source.names
-    names = [str(place) if has_numbers else schema.names[place] for place in places]
-    found = find_columns(names, source)
-    if len(set(found)) < len(found):
+    names = [str(index) if has_numbers else schema.names[index] for index in indices]
+    headings = find_columns(names, source)
+    if len(set(headings)) < len(headings):
         raise ValueError(
             f"{source.origin} lacks a column whose name differs from another's only in case."
         )
-    return {name: schema.columns[place] for name, place in zip(found, places, strict=True)}
+    return {name: schema.columns[index] for name, index in zip(headings, indices, strict=True)}
 
 
 def skipped_notes(reader: Reader) -> list[str]:
@@ -56,7 +56,7 @@ class SchemaReader:
     def __init__(self, reader: Reader, model: Model) -> None:
         self.reader, self._schema = reader, model.schema
         self.columns = model_columns(model.schema, model.used_columns, reader.source)
-        self._new_levels: dict[str, NewLevels] = {}
+        self._new_categories: dict[str, NewCategories] = {}
 
     def features(self, cells: FileRows | None) -> pa.Table:
         n_rows = len(cells.table) if cells else 0
@@ -66,19 +66,19 @@ class SchemaReader:
         return pa.table(columns)
 
     @contextmanager
-    def counting_new_levels(self) -> Iterator[None]:
+    def counting_new_categories(self) -> Iterator[None]:
         """Around the work on one batch, so that a file gets one remark for each column."""
         with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", NewLevelWarning)
+            warnings.simplefilter("always", NewCategoryWarning)
             yield
-        found = (own.message for own in caught if isinstance(own.message, NewLevelWarning))
-        for new in {new for warning in found for new in warning.new_levels}:
-            before = self._new_levels.get(new.column, replace(new, n_rows=0))
-            self._new_levels[new.column] = replace(before, n_rows=before.n_rows + new.n_rows)
+        messages = (item.message for item in caught if isinstance(item.message, NewCategoryWarning))
+        for new in {new for warning in messages for new in warning.new_categories}:
+            before = self._new_categories.get(new.column, replace(new, n_rows=0))
+            self._new_categories[new.column] = replace(before, n_rows=before.n_rows + new.n_rows)
 
     def remark_on_reading(self) -> None:
         for name, column in self.columns.items():
-            if new := self._new_levels.get(column.name):
+            if new := self._new_categories.get(column.name):
                 text = plain(replace(new, column=name))
                 remark(f'{text} The tree\'s text shows where "new" levels go.')
         if self.reader.n_empty_rows:
@@ -104,13 +104,13 @@ def score_file(arguments: Namespace, model: Model, score: Callable[[pa.Table], p
         kept = listed_columns(arguments.keep, reader.reader.source)
 
         def scored(cells: FileRows | None) -> pa.Table:
-            with reader.counting_new_levels():
+            with reader.counting_new_categories():
                 result = score(reader.features(cells))
-            for place, name in enumerate(kept):
+            for index, name in enumerate(kept):
                 if name in result.column_names:
                     raise ValueError(f"--keep {name!r} would clash with the result's own column.")
-                own = cells.table[name] if cells else pa.array([], pa.string())
-                result = result.add_column(place, name, own)
+                values = cells.table[name] if cells else pa.array([], pa.string())
+                result = result.add_column(index, name, values)
             return result
 
         def results() -> Iterator[pa.Table]:

@@ -25,8 +25,8 @@ from secateur.io.opening import open_table
 from secateur.io.reading import FileRows, Reader, Wanted, as_truths
 from secateur.io.source import FileOptions, Source
 from secateur.model.fitted import Model
-from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column, Notation
-from secateur.model.spellings import Spellings, folded, is_null, level_text
+from secateur.model.schema import MISSING_CATEGORY, NEW_CATEGORY, Column, Notation
+from secateur.model.spellings import Spellings, category_text, folded, is_null
 from secateur.settings import Settings
 from secateur.support import some_of, suggestion
 from secateur.views.phrases import count_of
@@ -123,10 +123,13 @@ def read_fresh_table(name: str, arguments: Namespace, model: Model) -> TrainingT
     """More rows with their outcomes, read by a model's schema, codes and classes."""
     options, codes = file_options(arguments), model.settings.missing_values
     if options.blank is None and isinstance(codes, list):  # which were for the target too
-        options = replace(options, blank=[*map(level_text, codes)])
+        options = replace(options, blank=[*map(category_text, codes)])
     with _opened(name, arguments, options) as (reader, names):
         features, classes = model_columns(model.schema, None, reader.source), model.task.classes
-        kinds: dict[str, Wanted] = {**features, **{own: ROLES[role] for role, own in names.items()}}
+        kinds: dict[str, Wanted] = {
+            **features,
+            **{heading: ROLES[role] for role, heading in names.items()},
+        }
         if classes is not None:
             kinds[names["target"]] = Column("", "category", tuple(classes.tolist()))
         rows = _Rows(reader, names, kinds)
@@ -134,7 +137,7 @@ def read_fresh_table(name: str, arguments: Namespace, model: Model) -> TrainingT
         if classes is not None:
             rows.refuse(names["target"], vectors["target"] < 0, "is not one of the tree's classes.")
             vectors["target"] = classes[vectors["target"]]
-        X = pa.table({column.name: rows.columns[own] for own, column in features.items()})
+        X = pa.table({column.name: rows.columns[heading] for heading, column in features.items()})
         return TrainingTable(reader.source.origin, X, names, vectors, [], {}, reader.notes)
 
 
@@ -143,7 +146,7 @@ def _opened(
     name: str, arguments: Namespace, options: FileOptions
 ) -> Iterator[tuple[Reader, dict[str, str]]]:
     """A reader, and by role the file's own name for each column that has one."""
-    asked = {role: own for role in ROLES if (own := getattr(arguments, role, None))}
+    asked = {role: heading for role in ROLES if (heading := getattr(arguments, role, None))}
     event_column = asked.get("event", "").partition("=")[0]
     with open_table(name, {*asked.values(), event_column} - {""}, options) as source:
         if event_column and not matching_column(asked["event"], source.names):
@@ -167,11 +170,11 @@ class _Rows:
             self._cells = everything.where(~reader.blank_targets(everything, target, wanted))
         self.columns = reader.typed(self._cells, kinds) if len(self._cells.table) else {}
         if isinstance(wanted, Column):
-            places = _places(self.columns[target], wanted.spellings)
-            self.columns[target] = pa.array(places, mask=places == BLANK_LEVEL)
+            indices = _indices(self.columns[target], wanted.spellings)
+            self.columns[target] = pa.array(indices, mask=indices == MISSING_CATEGORY)
         if self.columns and (is_blank := _is_blank(self.columns[target])).any():
             self._cells = self._cells.where(~is_blank)  # among numbers, more words mean blank
-            self.columns = {name: own.filter(~is_blank) for name, own in self.columns.items()}
+            self.columns = {name: column.filter(~is_blank) for name, column in self.columns.items()}
         if not len(self._cells.table):
             raise ValueError(f"{reader.source.origin} has no rows with a value for {target!r}.")
         if n_left_out := len(everything.table) - len(self._cells.table):
@@ -189,8 +192,8 @@ class _Rows:
         name = self._names["event"]
         column, present = self.columns[name], self.columns[name].unique().to_pylist()
         if matching_column(flag, [name]):
-            events = _places(column, Spellings(_TRUTHS, NEW_LEVEL, NEW_LEVEL))
-            example = shlex.quote(f"{name}={level_text(max(present))}")
+            events = _indices(column, Spellings(_TRUTHS, NEW_CATEGORY, NEW_CATEGORY))
+            example = shlex.quote(f"{name}={category_text(max(present))}")
             way_out = f"Name the value that is an event, as in --event {example}."
             self.refuse(name, events < 0, f"is no event flag, such as 1 or yes. {way_out}")
             return events
@@ -199,9 +202,9 @@ class _Rows:
         if unknown := [word for word in words if not known.find(word)]:
             raise ValueError(f"{name!r} is never {unknown[0]!r}. {suggestion(unknown[0], present)}")
         is_event = Spellings(dict.fromkeys(words, 1), 0, 0)
-        if censored := [level_text(value) for value in present if not is_event.find(value)]:
+        if censored := [category_text(value) for value in present if not is_event.find(value)]:
             self._reader.notes.append(f"In {name!r}, {some_of(censored)} is read as censored.")
-        return _places(column, is_event)
+        return _indices(column, is_event)
 
     def refuse(self, name: str, is_bad: Any, problem: str) -> None:
         if np.any(is_bad):
@@ -210,13 +213,13 @@ class _Rows:
             raise ValueError(f"{place}, column {name!r}: {value.as_py()!r} {problem}")
 
 
-def _places(column: pa.Array, spellings: Spellings) -> Any:
+def _indices(column: pa.Array, spellings: Spellings) -> Any:
     """What each row's cell means."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     distinct = column.unique()
-    found = [BLANK_LEVEL if is_null(x) else spellings.find(x) for x in distinct.to_pylist()]
-    return np.take(found, pc.index_in(column, distinct))
+    meanings = [MISSING_CATEGORY if is_null(x) else spellings.find(x) for x in distinct.to_pylist()]
+    return np.take(meanings, pc.index_in(column, distinct))
 
 
 def _is_blank(column: pa.Array) -> Any:
@@ -232,28 +235,28 @@ def _features(arguments: Namespace, source: Source, names: dict[str, str]) -> li
 
 
 def _note_unnamed(reader: Reader, cells: FileRows) -> None:
-    for place, name in enumerate(reader.source.names):
-        column = cells.table.column(place)
+    for index, name in enumerate(reader.source.names):
+        column = cells.table.column(index)
         if not (name or reader.source.is_typed) and pc.any(pc.not_equal(column, "")).as_py():
-            reader.notes.append(f"Left out column {place + 1}, which has no name.")
+            reader.notes.append(f"Left out column {index + 1}, which has no name.")
 
 
 def _orders(statements: list[str], source: Source) -> dict[str, list[str]]:
     orders = {}
     for statement in statements:
         name, _, listed = statement.partition("=")
-        levels = [level.strip() for level in listed.split(",")]
-        if len(levels) < 2 or len({*map(folded, levels)}) < len(levels):
+        categories = [category.strip() for category in listed.split(",")]
+        if len(categories) < 2 or len({*map(folded, categories)}) < len(categories):
             raise ValueError("--ordered needs a column and its distinct levels, as in size=S,M,L.")
-        orders[find_column(name, source)] = levels
+        orders[find_column(name, source)] = categories
     return orders
 
 
-def _in_order(column: pa.Array, levels: list[str], name: str, refuse: Any) -> pa.Array:
-    found = _places(column, Spellings(dict(zip(levels, count())), NEW_LEVEL, NEW_LEVEL))
-    refuse(name, found == NEW_LEVEL, "is not among the levels given to --ordered. Add it there.")
-    places = pa.array(found, mask=found < 0)
-    return pa.DictionaryArray.from_arrays(places, levels, ordered=True)
+def _in_order(column: pa.Array, categories: list[str], name: str, refuse: Any) -> pa.Array:
+    ranks = _indices(column, Spellings(dict(zip(categories, count())), NEW_CATEGORY, NEW_CATEGORY))
+    refuse(name, ranks == NEW_CATEGORY, "is not among the levels given to --ordered. Add it there.")
+    indices = pa.array(ranks, mask=ranks < 0)
+    return pa.DictionaryArray.from_arrays(indices, categories, ordered=True)
 
 
 def _vector(role: str, name: str, column: pa.Array, refuse: Any) -> Any:

@@ -201,11 +201,11 @@ def _coded_series(series: nw.Series[Any]) -> Coded:
     if series.implementation.is_polars() and isinstance(values[0], str):
         # An Enum's codes are the positions, and cost a fifth of a replacement.
         numbered = series.cast(nw.Enum(values)).to_native().to_physical()
-        places = nw.from_native(numbered, series_only=True).cast(nw.Int64)
+        indices = nw.from_native(numbered, series_only=True).cast(nw.Int64)
     else:
         positions = _positions(distinct, values).tolist()
-        places = series.replace_strict(distinct, positions, return_dtype=nw.Int64)
-    return Coded(places.fill_null(-1).to_numpy(), values, is_ordered, is_declared)
+        indices = series.replace_strict(distinct, positions, return_dtype=nw.Int64)
+    return Coded(indices.fill_null(-1).to_numpy(), values, is_ordered, is_declared)
 
 
 def _without_blanks(values: Iterable[Any]) -> list[Any]:
@@ -213,7 +213,7 @@ def _without_blanks(values: Iterable[Any]) -> list[Any]:
 
 
 def _positions(items: list[Any], values: list[Any]) -> Ints:
-    position = {value: place for place, value in enumerate(values)}
+    position = {value: index for index, value in enumerate(values)}
     return np.fromiter(map(position.get, items, repeat(-1)), np.int64, len(items))
 
 

@@ -82,8 +82,10 @@ class Conventions:
 
     def _shown_by_table(self, name: str, kind: str) -> str | None:
         """The one style that a column can have, or that all the columns which are sure share."""
-        own = self._possible[name]
-        sure = [styles for styles in self._possible.values() if len(styles) == 1 and styles <= own]
+        possible = self._possible[name]
+        sure = [
+            styles for styles in self._possible.values() if len(styles) == 1 and styles <= possible
+        ]
         styles = set().union(*sure)
         return styles.pop() if len(styles) == 1 else None
 
@@ -94,9 +96,9 @@ class Conventions:
         if style not in possible:
             style = self._by_separator(column) if kind == "number" else None
         if style is None:
-            place = column.difference(kind, possible)
-            assert place is not None
-            column.refuse(place, _ambiguity(kind, possible), AmbiguousCellError)
+            index = column.difference(kind, possible)
+            assert index is not None
+            column.refuse(index, _ambiguity(kind, possible), AmbiguousCellError)
         self._possible[column.name], self._chosen[column.name] = {style}, style
 
     def _learned(self, reading: Reading) -> str | None:

@@ -13,9 +13,9 @@ from secateur.data.meaning import encode_cells
 from secateur.data.tables import Table
 from secateur.engine.predict import RowSource, read_only_floats
 from secateur.model.arrays import Floats
-from secateur.model.conditions import parts_level_from_blank
+from secateur.model.conditions import parts_category_from_missing
 from secateur.model.fitted import Model
-from secateur.model.schema import NEW_LEVEL, Column, Schema
+from secateur.model.schema import NEW_CATEGORY, Column, Schema
 from secateur.settings import ESTIMATOR_NAMES
 from secateur.support import refuse_columns, some_of, suggestion, warn
 
@@ -24,7 +24,7 @@ _BLANK_TO_PANDAS = ("None", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "n
 
 
 @dataclass(frozen=True)
-class NewLevels:
+class NewCategories:
     """The rows of one column whose level the training table lacked."""
 
     column: str
@@ -36,13 +36,13 @@ class NewLevels:
         return f"{self.column}: {rows} with an unseen level, such as {self.example!r}."
 
 
-class NewLevelWarning(UserWarning):
-    def __init__(self, new_levels: list[NewLevels]) -> None:
-        super().__init__(new_levels)
-        self.new_levels = new_levels
+class NewCategoryWarning(UserWarning):
+    def __init__(self, new_categories: list[NewCategories]) -> None:
+        super().__init__(new_categories)
+        self.new_categories = new_categories
 
     def __str__(self) -> str:
-        return f'{" ".join(map(str, self.new_levels))} to_text() shows where "new" levels go.'
+        return f'{" ".join(map(str, self.new_categories))} to_text() shows where "new" levels go.'
 
 
 class Encoder:
@@ -50,7 +50,7 @@ class Encoder:
 
     def __init__(self, schema: Schema, used: Iterable[int], owner: str = "the tree") -> None:
         self.schema, self.used, self.owner = schema, list(used), owner
-        columns = [schema.columns[place] for place in self.used]
+        columns = [schema.columns[index] for index in self.used]
         self._is_all_numbers = all(c.kind == "number" and not c.missing_values for c in columns)
         self._watched = set(self.used)  # the columns in which a new level matters
         self._lost_by_pandas: dict[int, int] = {}  # by column, a level that it reads as blank
@@ -58,15 +58,19 @@ class Encoder:
     @classmethod
     def of(cls, model: Model, *, reads_all: bool = False) -> Encoder:
         used, owner = model.used_columns, ESTIMATOR_NAMES[model.settings.family]
-        readable = [at for at, own in enumerate(model.schema.columns) if not own.n_unnamed_levels]
+        readable = [
+            at
+            for at, candidate in enumerate(model.schema.columns)
+            if not candidate.n_unnamed_categories
+        ]
         encoder = cls(model.schema, readable if reads_all else used, owner)
         encoder._watched = set(used)
-        for place in used:
-            column = model.schema.columns[place]
-            for word in _BLANK_TO_PANDAS if column.has_levels and column.notation else ():
-                level = column.meanings.get(word, -1)
-                if level >= 0 and parts_level_from_blank(model, column, level):
-                    encoder._lost_by_pandas[place] = level
+        for index in used:
+            column = model.schema.columns[index]
+            for word in _BLANK_TO_PANDAS if column.has_categories and column.notation else ():
+                category = column.meanings.get(word, -1)
+                if category >= 0 and parts_category_from_missing(model, column, category):
+                    encoder._lost_by_pandas[index] = category
         return encoder
 
     def encode(self, table: Table) -> Floats:
@@ -76,8 +80,8 @@ class Encoder:
         """The same numbers, left where they are and in their own types as far as can be."""
         sources, n_rows = self.sources(table), table.shape[0]
 
-        def cells_of(place: int) -> Cells:
-            return table.cells(place if sources is None else sources[place])
+        def cells_of(index: int) -> Cells:
+            return table.cells(index if sources is None else sources[index])
 
         is_whole = not table.is_frame or n_rows * table.shape[1] <= _CELLS_WORTH_A_COPY
         if not is_whole and self._is_all_numbers and self.used and sources is None:
@@ -87,20 +91,20 @@ class Encoder:
         if is_whole and self._is_all_numbers and (matrix := table.matrix("iuf")) is not None:
             return matrix if sources is None else matrix[:, sources]
 
-        columns, faults, new_levels = {}, {}, []
-        for place in self.used if n_rows else ():
-            column = self.schema.columns[place]
+        columns, faults, new_categories = {}, {}, []
+        for index in self.used if n_rows else ():
+            column = self.schema.columns[index]
             try:
-                columns[place] = encoded = encode_cells(column, cells_of(place))
-                if isinstance(encoded, Spread) and place in self._watched:
-                    new_levels += _new_levels(column, encoded)
-                    if table.is_pandas and place in self._lost_by_pandas:
-                        _check_not_lost(column, encoded, self._lost_by_pandas[place])
+                columns[index] = encoded = encode_cells(column, cells_of(index))
+                if isinstance(encoded, Spread) and index in self._watched:
+                    new_categories += _new_categories(column, encoded)
+                    if table.is_pandas and index in self._lost_by_pandas:
+                        _check_not_lost(column, encoded, self._lost_by_pandas[index])
             except ValueError as fault:
                 faults[column.name] = str(fault)
         refuse_columns(faults)
-        if new_levels:
-            warn(NewLevelWarning(new_levels))
+        if new_categories:
+            warn(NewCategoryWarning(new_categories))
         return _Columns((n_rows, len(self.schema.columns)), columns)
 
     def sources(self, table: Table) -> list[int] | None:
@@ -117,14 +121,14 @@ class Encoder:
             return None
         if given == names:
             return None
-        places = {name: place for place, name in enumerate(given)}
-        if missing := [name for name in names if name not in places]:
-            others = sorted(places.keys() - set(names))
+        indices = {name: index for index, name in enumerate(given)}
+        if missing := [name for name in names if name not in indices]:
+            others = sorted(indices.keys() - set(names))
             raise ValueError(
                 f"X is missing the column {some_of(missing)}, which the tree was fitted on. "
                 + (suggestion(missing[0], others) if others else "Add it, even if it is all blank.")
             )
-        return [places[name] for name in names]
+        return [indices[name] for name in names]
 
     def _check_positions(self, table: Table) -> None:
         n_columns = len(self.schema.columns)
@@ -149,22 +153,22 @@ class _Columns:
 
     def __getitem__(self, rows: slice) -> Floats:
         part = np.zeros((self.shape[1], len(range(self.shape[0])[rows])))
-        for place, values in self.columns.items():
-            part[place] = values[rows]
+        for index, values in self.columns.items():
+            part[index] = values[rows]
         return part.T
 
 
-def _new_levels(column: Column, encoded: Spread) -> list[NewLevels]:
-    if NEW_LEVEL not in encoded.by_value.tolist():
+def _new_categories(column: Column, encoded: Spread) -> list[NewCategories]:
+    if NEW_CATEGORY not in encoded.by_value.tolist():
         return []
-    is_new = (encoded.by_value == NEW_LEVEL).take(encoded.cells.codes)
+    is_new = (encoded.by_value == NEW_CATEGORY).take(encoded.cells.codes)
     example = encoded.cells.values[encoded.cells.codes[is_new.argmax()]]
-    return [NewLevels(column.name, int(is_new.sum()), example)] if is_new.any() else []
+    return [NewCategories(column.name, int(is_new.sum()), example)] if is_new.any() else []
 
 
-def _check_not_lost(column: Column, encoded: Spread, level: int) -> None:
+def _check_not_lost(column: Column, encoded: Spread, category: int) -> None:
     """The command line reads a city named None as a level, and `pandas.read_csv` as a blank."""
-    name = column.levels[level]
+    name = column.categories[category]
     if name not in encoded.cells.values and (encoded.cells.codes < 0).any():
         raise ValueError(
             f"Column {column.name!r} has NaN and no {name!r}. The tree tells that level from a "

@@ -17,8 +17,8 @@ from secateur.data.tables import Table
 from secateur.engine.predict import read_only_floats
 from secateur.model.arrays import Floats
 from secateur.model.dates import WrittenDate
-from secateur.model.schema import Column, Level, Notation, Schema
-from secateur.model.spellings import USUAL_BLANKS, is_null, level_text
+from secateur.model.schema import Category, Column, Notation, Schema
+from secateur.model.spellings import USUAL_BLANKS, category_text, is_null
 from secateur.settings import is_boolean, is_many, is_whole
 from secateur.support import refuse_columns, suggestion
 
@@ -26,7 +26,7 @@ MAX_ROWS = 1_000_000_000  # a row's number must fit 30 bits
 
 
 def learn_schema(
-    table: Table, categorical: Collection[int], missing_values: Mapping[int, tuple[Level, ...]]
+    table: Table, categorical: Collection[int], missing_values: Mapping[int, tuple[Category, ...]]
 ) -> tuple[Schema, Floats]:
     """The schema of a training table, and the table encoded by it. Columns go by position."""
     n_rows, n_columns = table.shape
@@ -40,17 +40,17 @@ def learn_schema(
         raise ValueError(f"X has {n_rows:,} rows, and the limit in memory is {MAX_ROWS:,}.")
     columns = [
         Column(
-            name, missing_values=missing_values.get(place, ()), notation=table.notations.get(name)
+            name, missing_values=missing_values.get(index, ()), notation=table.notations.get(name)
         )
-        for place, name in enumerate(column_names(table))
+        for index, name in enumerate(column_names(table))
     ]
     floats = None if categorical or missing_values else table.matrix("f")
     if floats is None:
         encoded, faults = np.empty((n_columns, n_rows)), {}
-        for place, column in enumerate(columns):
+        for index, column in enumerate(columns):
             try:
-                columns[place], encoded[place] = _learn(
-                    column, table.cells(place), place in categorical
+                columns[index], encoded[index] = _learn(
+                    column, table.cells(index), index in categorical
                 )
             except ValueError as fault:
                 faults[column.name] = str(fault)
@@ -61,12 +61,12 @@ def learn_schema(
 
 
 def column_names(table: Table) -> list[str]:
-    return table.names or [f"x{place}" for place in range(table.shape[1])]
+    return table.names or [f"x{index}" for index in range(table.shape[1])]
 
 
-def in_name_order(levels: Iterable[Level]) -> tuple[Level, ...]:
+def in_name_order(categories: Iterable[Category]) -> tuple[Category, ...]:
     """An order that does not depend on that of the rows."""
-    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+    return tuple(sorted(categories, key=lambda category: (isinstance(category, str), category)))
 
 
 def _learn(column: Column, cells: Cells, is_listed: bool) -> tuple[Column, Floats]:
@@ -115,10 +115,10 @@ def _with_kind(column: Column, cells: Cells, is_listed: bool) -> Column:
         if all(map(is_period, cells.values)):
             is_timed = any(":" in str(period) for period in cells.values)
             return replace(column, kind="datetime" if is_timed else "date")
-    levels = {level_text(level): level for level in map(as_level, cells.values)}
+    categories = {category_text(category): category for category in map(as_category, cells.values)}
     if cells.is_ordered:
-        return replace(column, kind="ordered", levels=tuple(levels.values()))
-    return replace(column, kind="category", levels=in_name_order(levels.values()))
+        return replace(column, kind="ordered", categories=tuple(categories.values()))
+    return replace(column, kind="category", categories=in_name_order(categories.values()))
 
 
 def _month_layouts(values: list[Any]) -> tuple[str, ...]:
@@ -133,7 +133,7 @@ def _month_layouts(values: list[Any]) -> tuple[str, ...]:
     return tuple(sorted(layouts))
 
 
-def as_level(value: Any) -> Level:
+def as_category(value: Any) -> Category:
     is_plain = isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
     return value if is_plain else str(value)
 
@@ -161,26 +161,26 @@ def _check_nothing_merged(column: Column, cells: Cells, encoded: Floats) -> None
         )
 
 
-def categorical_places(option: Any, names: list[str]) -> set[int]:
+def categorical_indices(option: Any, names: list[str]) -> set[int]:
     if option is None or isinstance(option, str):
         return set()
     listed = list(option)
     if len(listed) == len(names) and all(is_boolean(item) for item in listed):
         return set(np.flatnonzero(listed).tolist())
-    return {column_place(item, names, "categorical_features") for item in listed}
+    return {column_index(item, names, "categorical_features") for item in listed}
 
 
-def missing_codes(option: Any, names: list[str]) -> dict[int, tuple[Level, ...]]:
+def missing_codes(option: Any, names: list[str]) -> dict[int, tuple[Category, ...]]:
     """By position, the codes of each column that has any."""
     if not hasattr(option, "items"):
-        by_place = dict.fromkeys(range(len(names)), _codes(option))
+        by_index = dict.fromkeys(range(len(names)), _codes(option))
     else:
-        by_place = {column_place(k, names, "missing_values"): _codes(v) for k, v in option.items()}
-    return {place: codes for place, codes in by_place.items() if codes}
+        by_index = {column_index(k, names, "missing_values"): _codes(v) for k, v in option.items()}
+    return {index: codes for index, codes in by_index.items() if codes}
 
 
-def _codes(given: Any) -> tuple[Level, ...]:
-    codes: list[Level] = []
+def _codes(given: Any) -> tuple[Category, ...]:
+    codes: list[Category] = []
     for code in given if is_many(given) else [given]:
         if is_null(code):
             continue
@@ -207,19 +207,19 @@ def with_directions(option: Any, schema: Schema) -> Schema:
                 f"monotonic_cst has {len(option)} values, but X has {len(names)} columns."
             )
     for key, direction in option.items():
-        place = column_place(key, names, "monotonic_cst")
+        index = column_index(key, names, "monotonic_cst")
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst must hold -1, 0 or 1, not {direction!r}.")
-        if direction and schema.columns[place].kind == "category":
+        if direction and schema.columns[index].kind == "category":
             raise ValueError(
-                f"monotonic_cst constrains {names[place]!r}, whose levels have no order. "
+                f"monotonic_cst constrains {names[index]!r}, whose levels have no order. "
                 "Make it an ordered category or a number."
             )
-        columns[place] = replace(columns[place], direction=int(direction))  # type: ignore[arg-type]
+        columns[index] = replace(columns[index], direction=int(direction))  # type: ignore[arg-type]
     return replace(schema, columns=tuple(columns))
 
 
-def column_place(column: Any, names: list[str], option: str) -> int:
+def column_index(column: Any, names: list[str], option: str) -> int:
     if is_whole(column, 0) and column < len(names):
         return int(column)
     if column not in names:

@@ -21,15 +21,15 @@ from secateur.data.cells import (
     is_number,
 )
 from secateur.model.arrays import Floats
-from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column
-from secateur.model.spellings import folded, level_text, number_in
+from secateur.model.schema import MISSING_CATEGORY, NEW_CATEGORY, Column
+from secateur.model.spellings import category_text, folded, number_in
 from secateur.support import some_of
 
 
 def encode_cells(column: Column, cells: Cells) -> NDArray[Any] | Spread:
     """The numbers that the tree splits. Raises if the cells cannot be of this column."""
-    if column.has_levels:
-        return _encode_levels(column, cells)
+    if column.has_categories:
+        return _encode_categories(column, cells)
     cells = without_missing_codes(column, cells)
     if isinstance(cells, Coded):  # once read, a text such as "-999.00" may turn out to be a code
         cells = without_missing_codes(column, _values_of(column, cells))
@@ -55,8 +55,8 @@ def without_missing_codes(column: Column, cells: Cells) -> Cells:
     if isinstance(cells, Moments):
         codes = np.array(column.missing_days, "datetime64[D]")
         is_code = np.isin(cells.values.astype("datetime64[D]"), codes)
-        blank = np.array("NaT", cells.values.dtype)
-        return replace(cells, values=np.where(is_code, blank, cells.values))
+        missing = np.array("NaT", cells.values.dtype)
+        return replace(cells, values=np.where(is_code, missing, cells.values))
     if cells.dtype.kind != "f" and (np.abs(cells.astype(float)) >= EXACT_INTEGERS).any():
         return without_missing_codes(column, as_coded(cells))
     with np.errstate(over="ignore"):  # a narrow float holds a long code rounded
@@ -109,8 +109,8 @@ def _read_texts(column: Column, texts: list[Any]) -> list[Any]:
 
 
 def _encode_moments(column: Column, cells: Moments) -> Floats:
-    is_blank = np.isnat(cells.values)
-    if cells.is_zoned != column.is_zoned and not is_blank.all():
+    is_missing = np.isnat(cells.values)
+    if cells.is_zoned != column.is_zoned and not is_missing.all():
         then, now = ("a", "none") if column.is_zoned else ("no", "one")
         raise ValueError(
             f"Column {column.name!r} had {then} time zone when the tree was fitted, and has {now} "
@@ -118,29 +118,29 @@ def _encode_moments(column: Column, cells: Moments) -> Floats:
         )
     values = cells.values.astype("datetime64[M]") if column.has_months else cells.values
     whole = values.astype("datetime64[D]" if column.kind == "date" else "datetime64[us]")
-    return np.where(is_blank, np.nan, whole.view(np.int64))
+    return np.where(is_missing, np.nan, whole.view(np.int64))
 
 
-def _encode_levels(column: Column, cells: Cells) -> Spread:
+def _encode_categories(column: Column, cells: Cells) -> Spread:
     if isinstance(cells, Moments):
         if not np.isnat(cells.values).all():
             raise _wrong_kind(column, "dates")
         cells = np.full(len(cells.values), np.nan)
     coded = as_coded(cells)
     try:
-        places = [column.spellings.find(value) for value in coded.values]
+        indices = [column.spellings.find(value) for value in coded.values]
     except ValueError as doubt:
         raise ValueError(f"Column {column.name!r}: {doubt}") from None
-    if NEW_LEVEL in places:
-        _check_could_be_new(column, coded.values, places)
-    return coded.spread([np.nan if place == BLANK_LEVEL else place for place in places])
+    if NEW_CATEGORY in indices:
+        _check_could_be_new(column, coded.values, indices)
+    return coded.spread([np.nan if index == MISSING_CATEGORY else index for index in indices])
 
 
-def _check_could_be_new(column: Column, values: list[Any], places: list[int]) -> None:
+def _check_could_be_new(column: Column, values: list[Any], indices: list[int]) -> None:
     """Refuse cells that are not new levels but the old ones recoded, such as 0 and 1 for words."""
-    new = [value for value, place in zip(values, places, strict=True) if place == NEW_LEVEL]
-    sorts, is_none_known = _sorts(new), max(places) < 0
-    if (is_none_known and sorts.isdisjoint(_sorts(column.levels))) or (
+    new = [value for value, index in zip(values, indices, strict=True) if index == NEW_CATEGORY]
+    sorts, is_none_known = _sorts(new), max(indices) < 0
+    if (is_none_known and sorts.isdisjoint(_sorts(column.categories))) or (
         column.yes_and_no and "booleans" in sorts
     ):
         raise _wrong_kind(column, f"{' and '.join(sorted(sorts))} such as {new[0]!r}")
@@ -152,12 +152,16 @@ def _sorts(values: Iterable[Any]) -> set[str]:
             return "booleans"
         return "words" if number_in(text) is None else "numbers"
 
-    return {sort_of(level_text(value)) for value in values}
+    return {sort_of(category_text(value)) for value in values}
 
 
-def _wrong_kind(column: Column, found: str) -> ValueError:
-    then = f"levels such as {some_of(column.levels, 3)}" if column.has_levels else column.kind + "s"
+def _wrong_kind(column: Column, seen: str) -> ValueError:
+    then = (
+        f"levels such as {some_of(column.categories, 3)}"
+        if column.has_categories
+        else column.kind + "s"
+    )
     return ValueError(
-        f"Column {column.name!r} held {then} when the tree was fitted, but now holds {found}. "
+        f"Column {column.name!r} held {then} when the tree was fitted, but now holds {seen}. "
         "Convert it to match."
     )

@@ -76,7 +76,7 @@ def _array_table(array: NDArray[Any]) -> Table:
     return Table(
         array.shape,
         None,
-        lambda place: cells_of_array(array[:, place], f"Column {place} of X"),
+        lambda index: cells_of_array(array[:, index], f"Column {index} of X"),
         lambda kinds: array if array.dtype.kind in kinds else None,
     )
 
@@ -90,21 +90,23 @@ def _frame_table(frame: nw.DataFrame[Any]) -> Table:
     shown = None if is_numbered else names
     native, is_pandas = frame.to_native(), frame.implementation.is_pandas()
 
-    def cells(place: int) -> Cells:
-        label, name = labels[place], f"Column {names[place]!r}"
+    def cells(index: int) -> Cells:
+        label, name = labels[index], f"Column {names[index]!r}"
         if is_pandas:
             return cells_of_pandas(native[label], name)
         return cells_of_series(frame.get_column(label), name)
 
     def matrix(kinds: str) -> NDArray[Any] | None:
-        found: set[str]
+        present: set[str]
         if is_pandas:
-            found = {t.kind if isinstance(t, np.dtype) else "O" for t in set(native.dtypes.values)}
+            present = {
+                t.kind if isinstance(t, np.dtype) else "O" for t in set(native.dtypes.values)
+            }
         elif frame.implementation.is_polars():
-            found = {_POLARS_KINDS.get(t.__name__, "O") for t in set(map(type, native.dtypes))}
+            present = {_POLARS_KINDS.get(t.__name__, "O") for t in set(map(type, native.dtypes))}
         else:
             return None
-        return native.to_numpy() if found <= set(kinds) else None
+        return native.to_numpy() if present <= set(kinds) else None
 
     return Table(frame.shape, shown, cells, matrix, True, is_numbered, is_pandas)
 

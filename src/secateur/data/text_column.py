@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from secateur.model.dates import ORDERS, WrittenDate
-from secateur.model.schema import Column, Level
-from secateur.model.spellings import BLANKS_AMONG_VALUES, USUAL_BLANKS, folded, level_text, tidy
+from secateur.model.schema import Category, Column
+from secateur.model.spellings import BLANKS_AMONG_VALUES, USUAL_BLANKS, category_text, folded, tidy
 
 TextKind: TypeAlias = Literal["number", "date", "text"]
 
@@ -58,7 +58,7 @@ class TextColumn:
         name: str,
         cells: pa.Array,
         place_of: Callable[[int], str],
-        codes: Collection[Level] | None = None,
+        codes: Collection[Category] | None = None,
         date_order: str | None = None,
     ) -> None:
         self.name, self._cells, self._place_of = name, cells, place_of
@@ -73,7 +73,7 @@ class TextColumn:
         present = pc.is_valid(self._value_texts)
         texts, counts = self._value_texts.filter(present), self._counts[present.to_numpy(False)]
         if len(texts) == 0:
-            return "text" if self._level_texts.null_count < len(self._texts) else "number"
+            return "text" if self._category_texts.null_count < len(self._texts) else "number"
         if self._has_digit_codes(texts):
             return "text"
         sample, counts = texts[:_SAMPLE], counts[:_SAMPLE]
@@ -125,8 +125,8 @@ class TextColumn:
             return None
         first, *others = (self._readings(kind)[style] for style in styles)
         differs = reduce(pc.or_, (pc.not_equal(first, other) for other in others))
-        place: int = pc.index(differs, True).as_py()
-        return None if place < 0 else place
+        index: int = pc.index(differs, True).as_py()
+        return None if index < 0 else index
 
     def values(self, kind: str, style: str, way_out: str) -> pa.Array:
         """Its numbers or dates. Codes that are such values are left for the model to blank."""
@@ -153,9 +153,9 @@ class TextColumn:
         examples = dict(zip(shapes.to_pylist(), self._written, strict=True)).values()
         return sorted({date.layout(order) for date in examples if date})
 
-    def levels(self, keep_case: bool) -> pa.Array:
+    def categories(self, keep_case: bool) -> pa.Array:
         """The cells as levels, each in its commonest spelling."""
-        key, texts = tidy if keep_case else folded, self._level_texts.to_pylist()
+        key, texts = tidy if keep_case else folded, self._category_texts.to_pylist()
         tally: Counter[str] = Counter()
         for text, count in zip(texts, self._counts.tolist(), strict=True):
             if text:
@@ -170,20 +170,20 @@ class TextColumn:
     def spellings_except(self, names: pa.Array) -> list[str]:
         """The cells that are not blank, exactly as written, other than these."""
         written = self._as_written.dictionary.filter(
-            self._level_texts.is_valid().take(self._trimmed.indices)
+            self._category_texts.is_valid().take(self._trimmed.indices)
         )
         is_name = pc.is_in(written, names.cast(written.type))
         return sorted(written.filter(pc.invert(is_name)).to_pylist())
 
     def blank_rows(self) -> Any:
         """Which cells are blank in a column of any kind."""
-        return self._level_texts.is_null().take(self._indices).to_numpy(False)
+        return self._category_texts.is_null().take(self._indices).to_numpy(False)
 
     def blank_words(self, kind: str = "text") -> list[str]:
         """The cells, other than empty ones, that are taken for blanks in a column of this kind."""
         if kind == "number" and self._plain_numbers is not None:
             return []
-        kept = self._level_texts if kind == "text" else self._value_texts
+        kept = self._category_texts if kind == "text" else self._value_texts
         return [word for word in self._texts.filter(kept.is_null()).to_pylist() if word]
 
     def refuse(self, distinct: int, problem: str, kind: type[CellError] = CellError) -> NoReturn:
@@ -192,8 +192,8 @@ class TextColumn:
 
     def _refuse_mixture(self, marks: pa.Array, problem: str) -> None:
         if len(distinct := marks.drop_null().unique()) > 1:
-            place = pc.index(marks, distinct[1]).as_py()
-            self.refuse(place, f"{problem}. Make the column uniform.")
+            index = pc.index(marks, distinct[1]).as_py()
+            self.refuse(index, f"{problem}. Make the column uniform.")
 
     @cached_property
     def _plain_numbers(self) -> pa.Array | None:
@@ -261,7 +261,7 @@ class TextColumn:
         return np.bincount(self._indices.to_numpy(), minlength=len(self._texts))
 
     @cached_property
-    def _level_texts(self) -> pa.Array:
+    def _category_texts(self) -> pa.Array:
         """The distinct texts, with null for those that are blank even among levels."""
         if self._codes is None:
             is_sign = pc.index(self._texts, "+").as_py() >= 0  # then "-" is its opposite
@@ -272,7 +272,7 @@ class TextColumn:
 
     @cached_property
     def _value_texts(self) -> pa.Array:
-        words = [level_text(code).strip().lower() for code in self._codes or ()]
+        words = [category_text(code).strip().lower() for code in self._codes or ()]
         return self._texts_except([*words, *BLANKS_AMONG_VALUES])
 
     def _texts_except(self, blanks: list[str]) -> pa.Array:
@@ -285,7 +285,9 @@ def _written_dates(texts: pa.Array) -> list[WrittenDate | None]:
 
 
 def _fits_any(readings: dict[str, pa.Array]) -> Any:
-    return reduce(np.logical_or, (own.is_valid().to_numpy(False) for own in readings.values()))
+    return reduce(
+        np.logical_or, (reading.is_valid().to_numpy(False) for reading in readings.values())
+    )
 
 
 def _lettered_code(texts: pa.Array) -> str | None:

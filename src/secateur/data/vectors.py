@@ -42,12 +42,12 @@ def check_aligned(X: Any, **by_row: Any) -> None:
     """Rows are paired by position. Refuse a pandas argument whose labels say to pair otherwise."""
     index: Any = getattr(X, "index", None)
     for name, values in by_row.items() if hasattr(index, "equals") else ():
-        own: Any = getattr(values, "index", None)
-        if not hasattr(own, "equals"):
+        labels: Any = getattr(values, "index", None)
+        if not hasattr(labels, "equals"):
             continue
-        if len(own) != len(index) or own.equals(index) or own.nlevels != index.nlevels:
+        if len(labels) != len(index) or labels.equals(index) or labels.nlevels != index.nlevels:
             continue
-        if own.isin(index).all() and index.isin(own).all():
+        if labels.isin(index).all() and index.isin(labels).all():
             raise ValueError(
                 f"{name} has the index of X in another order, and rows are paired by position. "
                 f"Pass {name}.loc[X.index], or if the positions are right, {name}.to_numpy()."
@@ -128,7 +128,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
     coded = as_coded(cells)
     refuse_rows(coded.codes < 0, "The target y is NaN or blank")
     used = np.flatnonzero(np.bincount(coded.codes))
-    values = [coded.values[place] for place in used]
+    values = [coded.values[index] for index in used]
     _check_labels(values)
     order = sorted(range(len(values)), key=values.__getitem__)
     rank = np.zeros(len(coded.values), np.int64)
@@ -138,7 +138,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
         dtype = cells.dtype
     elif isinstance(y, np.ndarray) and y.dtype.kind == "U":
         dtype = str
-    return np.array([values[place] for place in order], dtype), rank.take(coded.codes)
+    return np.array([values[index] for index in order], dtype), rank.take(coded.codes)
 
 
 def _check_labels(values: list[Any]) -> None:

@@ -35,8 +35,8 @@ class Sketch:
         )
 
     def merged(self, other: Sketch, max_bins: int) -> Sketch:
-        values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
-        counts = np.bincount(places, np.append(self.counts, other.counts)).astype(np.float64)
+        values, indices = np.unique(np.append(self.values, other.values), return_inverse=True)
+        counts = np.bincount(indices, np.append(self.counts, other.counts)).astype(np.float64)
         is_exact = self.is_exact and other.is_exact and len(values) <= max_bins
         return Sketch(values, counts, is_exact)._thinned(max_bins * _POINTS_PER_BIN)
 
@@ -57,24 +57,24 @@ class Sketch:
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Each column's bins, by their greatest values. After them comes one for blanks."""
+    """Each column's bins, by their greatest values. After them comes one for missing values."""
 
     tops: list[Floats]
 
     @cached_property
     def firsts(self) -> Ints:
         """Where each column's bins start among all of them, and then their number."""
-        return np.cumsum([0, *(len(own) + 1 for own in self.tops)])
+        return np.cumsum([0, *(len(tops) + 1 for tops in self.tops)])
 
     @cached_property
     def values(self) -> Floats:
         """For every bin a value that any cut between bins sends the same way as the bin's rows."""
-        return np.concatenate([np.append(own, np.nan) for own in self.tops])
+        return np.concatenate([np.append(tops, np.nan) for tops in self.tops])
 
     def encode(self, table: Floats) -> Ints:
         codes = np.empty(table.shape[::-1], np.min_scalar_type(max(map(len, self.tops))))
-        for place, tops in enumerate(self.tops):
-            find_bins(table[:, place].copy(), tops, codes[place])
+        for index, tops in enumerate(self.tops):
+            find_bins(table[:, index].copy(), tops, codes[index])
         return codes.T.copy()
 
     def decode(self, codes: Ints) -> Floats:

@@ -9,7 +9,7 @@ import dask
 import numpy as np
 
 from secateur.data.encoding import Encoder
-from secateur.data.learning import categorical_places, missing_codes
+from secateur.data.learning import categorical_indices, missing_codes
 from secateur.data.tables import is_dask
 from secateur.data.vectors import name_of
 from secateur.distributed.growth import ClusterJob
@@ -100,8 +100,8 @@ def fit_frame(
         shape=Shape(len(seen.classes), sample_weight is not None, is_rate, centre),
         automatic_leaf_size=automatic_leaf_size(seen.n_rows),
     )
-    assert seen.blanks is not None
-    model = fit_model(ClusterTrainer(job, n_folds, binner.n_buckets, seen.blanks))
+    assert seen.n_missing is not None
+    model = fit_model(ClusterTrainer(job, n_folds, binner.n_buckets, seen.n_missing))
     if text := limit_text(model):
         warn(text)
     return model
@@ -112,7 +112,7 @@ def _survey_all(settings: Settings, raw: list[Any], features: list[Any]) -> Surv
     survey_one = partial(
         survey,
         features=features,
-        listed=categorical_places(settings.categorical_features, names),
+        listed=categorical_indices(settings.categorical_features, names),
         codes=missing_codes(settings.missing_values, names),
         is_class=settings.family == "classification",
         max_bins=max_bins,
@@ -146,13 +146,15 @@ def _check_supported(settings: Settings, counts: Any, exposure: Any) -> None:
         raise ValueError("A fit on Dask does not support counts. Use sample_weight.")
 
 
-def _check_numbers(found: Survey, schema: Schema, layout: Layout) -> None:
-    size = np.abs(found.y_range).max()
+def _check_numbers(seen: Survey, schema: Schema, layout: Layout) -> None:
+    size = np.abs(seen.y_range).max()
     if size and not _TARGET_RANGE[0] < size < _TARGET_RANGE[1]:
         raise ValueError(
             f"On Dask the target must lie within 1e±100, but reaches {size:g}. Rescale it."
         )
-    if guarded := [schema.names[place] for place in np.flatnonzero(layout.facts["is_guarded"])]:
+    if guarded := [
+        schema.names[index] for index in np.flatnonzero(layout.column_info["is_guarded"])
+    ]:
         raise ValueError(
             f"On Dask, level_guard cannot judge {guarded[0]!r} "
             "for a numeric target. If its levels each have many rows, pass level_guard=False."

@@ -53,10 +53,10 @@ def connected(scheduler: str | None) -> Iterator[None]:
 
 def with_targets(frame: Any, target: str, codes: Any) -> tuple[Any, int, NDArray[Any]]:
     """The rows that have a target, how many have none, and enough values to tell the task."""
-    is_blank = frame[target].map_partitions(_are_blank, codes, meta=("blank", bool))
-    values = frame[target][~is_blank].map_partitions(_some_values).compute()
-    n_blank = int(is_blank.sum().compute())
-    return frame[~is_blank] if n_blank else frame, n_blank, np.unique(np.asarray(values.tolist()))
+    is_missing = frame[target].map_partitions(_are_blank, codes, meta=("blank", bool))
+    values = frame[target][~is_missing].map_partitions(_some_values).compute()
+    n_blank = int(is_missing.sum().compute())
+    return frame[~is_missing] if n_blank else frame, n_blank, np.unique(np.asarray(values.tolist()))
 
 
 def _some_values(part: Any) -> Any:
@@ -73,7 +73,7 @@ def read_folder(folder: str) -> Any:
     form = pyarrow.dataset.ParquetFileFormat(**READ_OPTIONS)
     files = pyarrow.dataset.dataset(folder, format=form, partitioning="hive")
     first = next(files.get_fragments(), None)
-    if first is None or all(own.physical_type != "INT96" for own in first.metadata.schema):
+    if first is None or all(column.physical_type != "INT96" for column in first.metadata.schema):
         return dd.read_parquet(folder)
     parts = [part for file in files.get_fragments() for part in file.split_by_row_group()]
     meta = files.schema.empty_table().to_pandas()

@@ -12,12 +12,12 @@ import numpy as np
 from secateur.distributed.bins import Bins
 from secateur.distributed.histograms import GREATEST, LEAST, SQUARES, search_sums
 from secateur.distributed.partition import Request, Shape, merge_bin_sums, over_partitions, sum_bins
-from secateur.engine.grow.greedy import new_output, new_workspace, rules_for
+from secateur.engine.grow.greedy import growth_params, new_output, new_workspace
 from secateur.engine.grow.structure import PartialTree
 from secateur.engine.predict import Router
 from secateur.engine.presort.columns import Layout
-from secateur.engine.presort.row_lists import TIED
-from secateur.engine.split.state import SPLITS, Coded, Training
+from secateur.engine.presort.row_lists import TIED, CodedColumns
+from secateur.engine.split.state import SPLITS, Training
 from secateur.engine.target import Sample, Target
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Floats, Ints, Records
@@ -53,11 +53,11 @@ class ClusterJob:
         )
 
 
-class Found(NamedTuple):
+class BestSplit(NamedTuple):
     gain: float
     node: int
     split: Records
-    levels: Ints
+    categories: Ints
     heavier_side: int
 
 
@@ -71,16 +71,16 @@ def grow_together(job: ClusterJob, folds: Sequence[int], workers: Workers) -> li
     wanted_depth = np.inf if job.settings.max_depth is None else job.settings.max_depth
     expected_depth = min(wanted_depth, np.log2(job.leaf_limit) + 2)
     for depth in range(MAX_DEPTH + 1):
-        found: dict[FoldTree, list[Found]] = {tree: [] for tree in trees}
+        best_splits: dict[FoldTree, list[BestSplit]] = {tree: [] for tree in trees}
         for batch in _batches(trees, BYTES_PER_PASS // job.bytes_per_node):
-            _search_batch(job, batch, trees[0], found)
-        for tree, splits in found.items():
+            _search_batch(job, batch, trees[0], best_splits)
+        for tree, splits in best_splits.items():
             room = job.leaf_limit - tree.n_leaves if depth < MAX_DEPTH else 0
             splits = sorted(splits, key=lambda one: -one.gain) if depth < wanted_depth else []
             tree.cut_short += [one.node for one in splits[room:]]
             first_new = tree.n_nodes
             for one in sorted(splits[:room], key=lambda one: one.node):
-                tree.split(one.node, one.split, one.levels, one.heavier_side)
+                tree.split(one.node, one.split, one.categories, one.heavier_side)
             may_go_deeper = depth + 1 < wanted_depth
             tree.frontier = np.arange(first_new, tree.n_nodes if may_go_deeper else 0)
             if tree.n_leaves == job.leaf_limit:  # not worth a pass to learn which could split
@@ -94,18 +94,18 @@ def grow_together(job: ClusterJob, folds: Sequence[int], workers: Workers) -> li
 
 
 def _batches(trees: list[FoldTree], most: int) -> Iterator[list[tuple[FoldTree, Ints]]]:
-    owners = np.repeat(np.arange(len(trees)), [len(own.frontier) for own in trees])
-    nodes = np.concatenate([own.frontier for own in trees])
+    owners = np.repeat(np.arange(len(trees)), [len(tree.frontier) for tree in trees])
+    nodes = np.concatenate([tree.frontier for tree in trees])
     for first in range(0, len(nodes), most):
         owner, node = owners[first : first + most], nodes[first : first + most]
-        yield [(trees[place], node[owner == place]) for place in np.unique(owner)]
+        yield [(trees[index], node[owner == index]) for index in np.unique(owner)]
 
 
 def _search_batch(
     job: ClusterJob,
     batch: list[tuple[FoldTree, Ints]],
     whole: FoldTree,
-    found: dict[FoldTree, list[Found]],
+    best_splits: dict[FoldTree, list[BestSplit]],
 ) -> None:
     firsts = np.cumsum([0, *(len(nodes) for _, nodes in batch)])
     requests = [
@@ -119,22 +119,24 @@ def _search_batch(
             tree.root_sums = sums[start, : job.bins.firsts[1]].sum(axis=0)
         impure = start + np.flatnonzero(spreads[start:stop, LEAST] < spreads[start:stop, GREATEST])
         if len(impure):
-            own = nodes[impure - start], sums[impure], spreads[impure, SQUARES]
-            found[tree] += _search(job, tree, whole, *own)
+            searched = nodes[impure - start], sums[impure], spreads[impure, SQUARES]
+            best_splits[tree] += _search(job, tree, whole, *searched)
 
 
 def _search(
     job: ClusterJob, tree: FoldTree, whole: FoldTree, nodes: Ints, sums: Floats, squares: Floats
-) -> Iterator[Found]:
+) -> Iterator[BestSplit]:
     # A first node with one bin stands for the tree's root, whose size the limits are shares of.
     root = np.zeros_like(sums[:1])
     root[0, 0] = tree.root_sums
-    cells = StandIns.of(np.concatenate([root, sums]), whole.root_sums, job)
-    (node_of, bin_of, _), target, firsts = cells.places, cells.target, job.bins.firsts
+    cells = BinsAsRows.of(np.concatenate([root, sums]), whole.root_sums, job)
+    (node_of, bin_of, _), target, firsts = cells.indices, cells.target, job.bins.firsts
     root_sample, n_columns = cells.sample(0, int((node_of == 0).sum())), len(job.schema.columns)
-    rules = rules_for(job.settings, target, root_sample, n_columns, job.automatic_leaf_size)
-    count, _, mass, amount = (x.sum(axis=(1, 2)) for x in job.shape.unpack(sums[:, : firsts[1]]))
-    is_large = count >= rules.min_split
+    params = growth_params(job.settings, target, root_sample, n_columns, job.automatic_leaf_size)
+    count, _, criterion_weight, weighted_y = (
+        x.sum(axis=(1, 2)) for x in job.shape.unpack(sums[:, : firsts[1]])
+    )
+    is_large = count >= params.min_split
 
     keys = node_of * firsts[-1] + bin_of
     starts = np.searchsorted(keys, (1 + np.flatnonzero(is_large))[:, None] * firsts[-1] + firsts)
@@ -146,11 +148,11 @@ def _search(
     values.flags.writeable = False
     sample = cells.sample(0, len(keys))
     weights = sample.counted(target.scaled_weights)
-    uncoded = Coded(np.empty(0, np.intp), np.empty((0, 0), np.uint8), np.zeros(1, np.intp))
+    uncoded = CodedColumns(np.empty(0, np.intp), np.empty((0, 0), np.uint8), np.zeros(1, np.intp))
     lists = items.astype(np.uint32)[None]
     training = Training(
         table=values,
-        columns=job.layout.facts,
+        columns=job.layout.column_info,
         coded=uncoded,
         lists=lists,
         rows=sample.rows,
@@ -161,25 +163,27 @@ def _search(
 
     least_losses = np.zeros(len(nodes))
     if not job.shape.n_classes:  # the sum of squares, or for rates its Poisson counterpart
-        least_losses = (squares - amount**2 / mass) / (
-            amount / mass if job.shape.has_exposure else 1
+        least_losses = (squares - weighted_y**2 / criterion_weight) / (
+            weighted_y / criterion_weight if job.shape.has_exposure else 1
         )
         least_losses = np.ldexp(least_losses / target.weights.max(), -target.exponent)
-    output = new_output(job.layout, rules, len(starts), job.layout.most_runs)
-    work = new_workspace(job.layout, rules, len(keys), has_counts=True)
+    output = new_output(job.layout, params, len(starts), job.layout.most_runs)
+    work = new_workspace(job.layout, params, len(keys), has_counts=True)
     criterion = target.criterion(sample, is_plain=False)
-    search_sums(criterion, training, starts, least_losses[is_large], rules, work, output)
+    search_sums(criterion, training, starts, least_losses[is_large], params, work, output)
     # From this search's own units to the user's, which all depths share.
     gains = output.splits["gain"][: output.filled[SPLITS]]
     gains[:] = np.ldexp(gains * target.weights.max(), target.exponent)
     for node, grown in zip(nodes[is_large].tolist(), output.nodes, strict=True):
         if grown["split"] >= 0:
             split = output.splits[grown["split"] :][:1]
-            levels = output.levels[split["levels_start"][0] : split["levels_stop"][0]]
+            categories = output.categories[
+                split["categories_start"][0] : split["categories_stop"][0]
+            ]
             if job.schema.columns[split["column"][0]].n_bins is not None:
                 # The next value may lie anywhere above the bin's top.
                 split["cut"] = split["above"] = split["below"] + 0.0
-            yield Found(split["gain"][0], node, split, levels, grown["heavier_side"])
+            yield BestSplit(split["gain"][0], node, split, categories, grown["heavier_side"])
 
 
 class FoldTree(PartialTree):
@@ -212,34 +216,34 @@ class FoldTree(PartialTree):
 
 
 @dataclass(frozen=True, eq=False)
-class StandIns:
+class BinsAsRows:
     """The first cells are those of the whole table's root, which fix the classes' shares."""
 
     target: Target
     counts: Ints
     first: int  # the first of the caller's own cells
-    places: tuple[Ints, ...]  # of each of those, in the caller's sums
+    indices: tuple[Ints, ...]  # of each of those, in the caller's sums
 
     @classmethod
-    def of(cls, sums: Floats, root: Floats, job: ClusterJob) -> StandIns:
+    def of(cls, sums: Floats, root: Floats, job: ClusterJob) -> BinsAsRows:
         """One for each entry of `sums`, whose last axes are class and part, that has any row."""
         shape = job.shape
-        places, root_labels = (np.nonzero(shape.unpack(own)[0]) for own in (sums, root))
-        count, weight, mass, amount = shape.unpack(
-            np.concatenate([root[root_labels], sums[places]])
+        indices, root_labels = (np.nonzero(shape.unpack(part)[0]) for part in (sums, root))
+        count, weight, criterion_weight, weighted_y = shape.unpack(
+            np.concatenate([root[root_labels], sums[indices]])
         )
         y = (
-            np.append(root_labels[-1], places[-1])
+            np.append(root_labels[-1], indices[-1])
             if shape.n_classes
-            else shape.centre + amount / mass
+            else shape.centre + weighted_y / criterion_weight
         )
-        exposure = mass / weight if shape.has_exposure else None
+        exposure = criterion_weight / weight if shape.has_exposure else None
         counts, first = np.rint(count).astype(np.int64), len(root_labels[0])
         root_counts = np.where(np.arange(len(counts)) < first, counts, 0)
         rows = Observations(
             y if exposure is None else y * exposure, exposure, weight / count, root_counts
         )
-        return cls(job.task.target(job.settings, rows), counts, first, places)
+        return cls(job.task.target(job.settings, rows), counts, first, indices)
 
     def sample(self, start: int, stop: int) -> Sample:
         """Of the caller's own cells."""

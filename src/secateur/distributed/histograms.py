@@ -6,14 +6,14 @@ from secateur.engine.grow.nodes import heavier_side, load_counts, load_node
 from secateur.engine.jit.compiler import kernel
 from secateur.engine.presort.row_lists import start_of_last_run
 from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.scan import Terms
+from secateur.engine.split.scan import NodeConstraints
 from secateur.engine.split.search import describe_split, search_column, send_rows, take_best
 from secateur.engine.split.state import (
-    LEVELS,
+    CATEGORIES,
     SPLIT_TIE,
     SPLITS,
+    GrowthParams,
     Output,
-    Rules,
     Training,
     Workspace,
 )
@@ -25,7 +25,7 @@ LEAST, GREATEST, SQUARES = 0, 1, 2  # what is kept of a node's targets, beside i
 
 @kernel
 def find_bins(values: Floats, tops: Floats, codes: Ints) -> None:
-    """NumPy's `searchsorted`, with blanks last.
+    """NumPy's `searchsorted`, with missing values last.
 
     All rows take each halving step together, by the sign bit of a difference. A comparison would
     be compiled to a branch, and half of those would be guessed wrong.
@@ -73,12 +73,12 @@ def add_to_bins(
     for row in range(len(bins)):
         if slots[row] < 0:
             continue
-        own, spread, target = sums[slots[row]], spreads[slots[row]], targets[row]
+        node_sums, spread, target = sums[slots[row]], spreads[slots[row]], targets[row]
         for part in range(n_parts):
-            amount, offset = parts[row, part], labels[row] * n_parts + part
+            weighted_y, offset = parts[row, part], labels[row] * n_parts + part
             for column in range(bins.shape[1]):
                 cell = first_bins[column] + bins[row, column]
-                own[np.uint64(cell * (n_classes * n_parts) + offset)] += amount
+                node_sums[np.uint64(cell * (n_classes * n_parts) + offset)] += weighted_y
         spread[LEAST], spread[GREATEST] = min(spread[LEAST], target), max(spread[GREATEST], target)
         spread[SQUARES] += parts[row, n_parts - 1] * target * target
 
@@ -89,7 +89,7 @@ def search_sums(
     cells: Training,
     starts: Ints,
     least_losses: Floats,
-    rules: Rules,
+    params: GrowthParams,
     work: Workspace,
     output: Output,
 ) -> None:
@@ -99,36 +99,48 @@ def search_sums(
     how large each node's really is, for judging ties.
     """
     for node in range(len(starts)):
-        bar, tolerance = -np.inf, 0.0
+        gain_to_beat, tolerance = -np.inf, 0.0
         for column in range(len(cells.columns)):
             span = slice(starts[node, column], starts[node, column + 1])
-            rows, items, found = cells.rows[span], cells.lists[0][span], work.candidates[column]
+            rows, items, candidate = cells.rows[span], cells.lists[0][span], work.candidates[column]
             loss = load_node(criterion, rows, -np.inf, np.inf)[1]
             load_counts(cells.counts, rows, work.counts)
             if column == 0:
                 tolerance = SPLIT_TIE * max(loss, least_losses[node])
-                bar = rules.min_gain - tolerance
-            has_blanks = np.isnan(cells.table[rows[len(rows) - 1], 0])
-            found["n_present"] = start_of_last_run(items) if has_blanks else len(items)
-            terms, facts = Terms(work.counts, rules.min_leaf, tolerance), cells.columns[column]
-            bar = search_column(criterion, items, facts, found, rules, terms, bar, work)
+                gain_to_beat = params.min_gain - tolerance
+            has_missing = np.isnan(cells.table[rows[len(rows) - 1], 0])
+            candidate["n_present"] = start_of_last_run(items) if has_missing else len(items)
+            constraints, column_info = (
+                NodeConstraints(work.counts, params.min_leaf, tolerance),
+                cells.columns[column],
+            )
+            gain_to_beat = search_column(
+                criterion, items, column_info, candidate, params, constraints, gain_to_beat, work
+            )
 
         best, grown = take_best(work.candidates, tolerance), output.nodes[node]
         grown["split"] = -1
         if best < 0:
             continue
         span = slice(starts[node, best], starts[node, best + 1])
-        rows, items, found = cells.rows[span], cells.lists[0][span], work.candidates[best]
-        facts, sides = cells.columns[best], work.sides[: len(rows)]
+        rows, items, candidate = cells.rows[span], cells.lists[0][span], work.candidates[best]
+        column_info, sides = cells.columns[best], work.sides[: len(rows)]
         for row in range(len(rows)):
             sides[row] = UNDECIDED
-        send_rows(items, facts, found, work.level_sides, sides)
+        send_rows(items, column_info, candidate, work.category_sides, sides)
         grown["heavier_side"] = heavier_side(sides, rows, cells.weights)
         grown["split"], split = output.filled[SPLITS], output.splits[output.filled[SPLITS]]
         output.filled[SPLITS] += 1
-        split["column"], split["levels_start"] = best, output.filled[LEVELS]
-        levels = output.levels[output.filled[LEVELS] :]
-        output.filled[LEVELS] += describe_split(
-            cells.table[:, 0], rows, items, facts, found, work.level_sides, split, levels
+        split["column"], split["categories_start"] = best, output.filled[CATEGORIES]
+        categories = output.categories[output.filled[CATEGORIES] :]
+        output.filled[CATEGORIES] += describe_split(
+            cells.table[:, 0],
+            rows,
+            items,
+            column_info,
+            candidate,
+            work.category_sides,
+            split,
+            categories,
         )
-        split["levels_stop"] = output.filled[LEVELS]
+        split["categories_stop"] = output.filled[CATEGORIES]

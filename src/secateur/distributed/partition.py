@@ -27,7 +27,7 @@ from secateur.fit.units import row_keys
 from secateur.model.arrays import Floats, Ints, sums_by
 from secateur.model.path import PathArrays
 from secateur.model.schema import Schema
-from secateur.model.spellings import level_text
+from secateur.model.spellings import category_text
 from secateur.model.tree import Tree
 from secateur.settings import Settings
 
@@ -55,8 +55,8 @@ class Shape:
     def unpack(self, sums: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The rows, the weight, the mass, and the mass times the centred target."""
         parts = list(np.moveaxis(sums, -1, 0))
-        amount = parts.pop(0) if self.n_classes == 0 else np.zeros(sums.shape[:-1])
-        return parts[0], parts[self.is_weighted], parts[-1], amount
+        weighted_y = parts.pop(0) if self.n_classes == 0 else np.zeros(sums.shape[:-1])
+        return parts[0], parts[self.is_weighted], parts[-1], weighted_y
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +74,10 @@ class Partition:
     def blocks(self) -> Iterator[Partition]:
         step = _CELLS_PER_BLOCK // self.codes.shape[1] + 1
         for first in range(0, len(self.y), step):
-            own = (
+            parts = (
                 None if part is None else part[first : first + step] for part in vars(self).values()
             )
-            yield Partition(*own)  # type: ignore[arg-type]
+            yield Partition(*parts)  # type: ignore[arg-type]
 
     def row_weights(self) -> Floats:
         return np.ones(len(self.y)) if self.weights is None else self.weights
@@ -149,20 +149,22 @@ class Binner:
             hashes = self._hashes(part, first_row, [*table.T, y.astype(np.float64)])
             folds = (hashes % self.n_folds).astype(np.min_scalar_type(-self.n_folds))
             buckets = (hashes % self.n_buckets).astype(np.int32) if self.n_buckets else None
-        own = (
+        kept = (
             None if values is None else values[keep]
             for values in (self.bins.encode(table), y, weights, exposure, folds, buckets)
         )
-        return Partition(*own)  # type: ignore[arg-type]
+        return Partition(*kept)  # type: ignore[arg-type]
 
     def _hashes(self, part: Any, first_row: int, columns: list[Floats]) -> Ints:
         """Of each row's group, content or position, so that partitioning makes no difference."""
         keys: Ints = np.arange(first_row, first_row + len(part), dtype=np.uint64)
         if GROUP in part:
-            places, names = part[GROUP].factorize()
-            if (places < 0).any():
+            indices, names = part[GROUP].factorize()
+            if (indices < 0).any():
                 raise ValueError("groups is blank in some rows. Give each a group of its own.")
-            keys = pd.util.hash_array(np.array([*map(level_text, names.tolist())], object))[places]
+            keys = pd.util.hash_array(np.array([*map(category_text, names.tolist())], object))[
+                indices
+            ]
         elif self.n_buckets:
             keys = row_keys(columns)
         return pd.util.hash_array(keys ^ np.uint64(self.seed))
@@ -200,8 +202,8 @@ def merge_bin_sums(
     one: tuple[Floats, Floats], other: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats]:
     spreads = np.empty_like(one[1])
-    for place, merge in ((LEAST, np.minimum), (GREATEST, np.maximum), (SQUARES, np.add)):
-        spreads[:, place] = merge(one[1][:, place], other[1][:, place])
+    for index, merge in ((LEAST, np.minimum), (GREATEST, np.maximum), (SQUARES, np.add)):
+        spreads[:, index] = merge(one[1][:, index], other[1][:, index])
     return one[0] + other[0], spreads
 
 
@@ -213,8 +215,8 @@ def sum_leaves(
     sums = np.zeros((n_slots * n_classes, shape.n_parts + 1))
     for block, slots, rows in _training_rows(part, bins, requests):
         parts, labels = block.parts(shape)
-        for place, values in enumerate([*parts.T, block.row_weights() ** 2]):
-            sums[:, place] += np.bincount(slots * n_classes + labels[rows], values[rows], len(sums))
+        for index, values in enumerate([*parts.T, block.row_weights() ** 2]):
+            sums[:, index] += np.bincount(slots * n_classes + labels[rows], values[rows], len(sums))
     return sums.reshape(n_slots, n_classes, -1)
 
 
@@ -224,8 +226,10 @@ def sum_leaf_losses(
     """Each leaf's weighted loss about its own mean."""
     losses, forecasts = np.zeros(len(means)), target.forecasts(means[:, None], 1)
     for block, slots, rows in _training_rows(part, bins, requests):
-        own = target.for_scoring(block.y, block.exposure).held_out_losses(forecasts, 1, slots, rows)
-        losses += np.bincount(slots, own * block.row_weights()[rows], len(means))
+        by_row = target.for_scoring(block.y, block.exposure).held_out_losses(
+            forecasts, 1, slots, rows
+        )
+        losses += np.bincount(slots, by_row * block.row_weights()[rows], len(means))
     return losses
 
 
@@ -254,10 +258,16 @@ def sum_buckets(part: Partition, validation: Validation, n_buckets: int) -> Floa
     sums = np.zeros((n_buckets, len(validation.alphas) + 1))
     for block, staircases, weights in validation.staircases(part):
         assert block.buckets is not None
-        for own in staircases:
-            owners = own.rows.repeat(np.diff(own.starts))
-            np.add.at(sums, (block.buckets[owners], own.entries), own.changes * weights[owners])
-            np.add.at(sums[:, -1], block.buckets[own.rows], weights[own.rows])
+        for part_staircases in staircases:
+            owners = part_staircases.rows.repeat(np.diff(part_staircases.starts))
+            np.add.at(
+                sums,
+                (block.buckets[owners], part_staircases.entries),
+                part_staircases.changes * weights[owners],
+            )
+            np.add.at(
+                sums[:, -1], block.buckets[part_staircases.rows], weights[part_staircases.rows]
+            )
     return sums
 
 

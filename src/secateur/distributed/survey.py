@@ -14,9 +14,9 @@ from secateur.distributed.bins import Bins, Sketch
 from secateur.engine.presort.columns import refuse_infinity
 from secateur.model.arrays import Floats, Ints
 from secateur.model.schema import MICROSECONDS_PER_DAY, Column, Notation, Schema
-from secateur.model.spellings import level_text
+from secateur.model.spellings import category_text
 
-MAX_LEVELS = 65_000
+MAX_CATEGORIES = 65_000
 Y, WEIGHT, GROUP, EXPOSURE = (f"__secateur_{role}" for role in ("y", "weight", "group", "exposure"))
 
 
@@ -26,7 +26,7 @@ class Survey:
     n_rows: int = 0  # that take part
     columns: tuple[Column, ...] = ()
     sketches: tuple[Sketch | None, ...] = ()  # times are in microseconds
-    blanks: Ints | None = None
+    n_missing: Ints | None = None
     classes: tuple[Any, ...] = ()
     class_type: Any = None
     y_range: tuple[float, float] = (np.inf, -np.inf)
@@ -59,20 +59,20 @@ def survey(
     refuse_infinity(schema, np.asarray(np.isinf(table).any(axis=0)))
     scales = (MICROSECONDS_PER_DAY if column.kind == "date" else 1 for column in schema.columns)
     sketches = tuple(
-        None if column.has_levels else Sketch.of(values[takes_part] * scale, max_bins)
+        None if column.has_categories else Sketch.of(values[takes_part] * scale, max_bins)
         for column, values, scale in zip(schema.columns, table.T, scales, strict=True)
     )
-    blanks = np.isnan(table)[takes_part].sum(axis=0)
-    found = Survey([len(part)], int(takes_part.sum()), schema.columns, sketches, blanks)
+    n_missing = np.isnan(table)[takes_part].sum(axis=0)
+    seen = Survey([len(part)], int(takes_part.sum()), schema.columns, sketches, n_missing)
     if is_class:
-        return replace(found, classes=tuple(y[0].tolist()), class_type=y[0].dtype)
-    return replace(found, y_range=(y.min(), y.max()))
+        return replace(seen, classes=tuple(y[0].tolist()), class_type=y[0].dtype)
+    return replace(seen, y_range=(y.min(), y.max()))
 
 
 def merge_surveys(one: Survey, other: Survey, max_bins: int) -> Survey:
     lengths = one.lengths + other.lengths
-    if one.blanks is None or other.blanks is None:
-        return replace(other if one.blanks is None else one, lengths=lengths)
+    if one.n_missing is None or other.n_missing is None:
+        return replace(other if one.n_missing is None else one, lengths=lengths)
     pairs = zip(one.columns, other.columns, one.sketches, other.sketches, strict=True)
     columns, sketches = zip(*(_merged(*pair, max_bins) for pair in pairs), strict=True)
     check_class_count(len({*one.classes, *other.classes}))
@@ -81,7 +81,7 @@ def merge_surveys(one: Survey, other: Survey, max_bins: int) -> Survey:
         n_rows=one.n_rows + other.n_rows,
         columns=columns,
         sketches=sketches,
-        blanks=one.blanks + other.blanks,
+        n_missing=one.n_missing + other.n_missing,
         classes=tuple(sorted({*one.classes, *other.classes})),
         class_type=one.class_type,
         y_range=(min(one.y_range[0], other.y_range[0]), max(one.y_range[1], other.y_range[1])),
@@ -91,7 +91,7 @@ def merge_surveys(one: Survey, other: Survey, max_bins: int) -> Survey:
 def _merged(
     one: Column, other: Column, sketch: Sketch | None, other_sketch: Sketch | None, max_bins: int
 ) -> tuple[Column, Sketch | None]:
-    if other_sketch and not len(other_sketch.values):  # all blank there, so of no kind
+    if other_sketch and not len(other_sketch.values):  # all missing there, so of no kind
         return one, sketch
     if sketch and not len(sketch.values):
         return other, other_sketch
@@ -101,10 +101,14 @@ def _merged(
         layouts = {layout for c in (one, other) if c.notation for layout in c.notation.layouts}
         one = other = replace(one, notation=Notation(layouts=tuple(sorted(layouts))))
     if one.kind == other.kind == "category":
-        levels = {level_text(level): level for level in one.levels + other.levels}
-        if len(levels) > MAX_LEVELS:
-            raise ValueError(f"Column {one.name!r} has over {MAX_LEVELS:,} levels. Leave it out.")
-        return replace(one, levels=in_name_order(levels.values())), None
+        categories = {
+            category_text(category): category for category in one.categories + other.categories
+        }
+        if len(categories) > MAX_CATEGORIES:
+            raise ValueError(
+                f"Column {one.name!r} has over {MAX_CATEGORIES:,} levels. Leave it out."
+            )
+        return replace(one, categories=in_name_order(categories.values())), None
     if one != other:
         raise ValueError(
             f"Column {one.name!r} differs in type between partitions. Give it one with astype."
@@ -112,16 +116,18 @@ def _merged(
     return one, sketch.merged(other_sketch, max_bins) if sketch and other_sketch else None
 
 
-def binned_schema(found: Survey, max_bins: int) -> tuple[Schema, Bins]:
+def binned_schema(seen: Survey, max_bins: int) -> tuple[Schema, Bins]:
     columns, tops = [], []
-    for column, sketch in zip(found.columns, found.sketches, strict=True):
-        own = (
-            np.arange(len(column.levels), dtype=float)
+    for column, sketch in zip(seen.columns, seen.sketches, strict=True):
+        column_tops = (
+            np.arange(len(column.categories), dtype=float)
             if sketch is None
             else sketch.bin_tops(max_bins)
         )
-        tops.append(own / MICROSECONDS_PER_DAY if column.kind == "date" else own)
+        tops.append(column_tops / MICROSECONDS_PER_DAY if column.kind == "date" else column_tops)
         columns.append(
-            column if sketch is None or sketch.is_exact else replace(column, n_bins=len(own))
+            column
+            if sketch is None or sketch.is_exact
+            else replace(column, n_bins=len(column_tops))
         )
     return Schema(tuple(columns), is_named=True), Bins(tops)

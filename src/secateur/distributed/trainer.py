@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.distributed.growth import ClusterJob, FoldTree, StandIns, grow_together
+from secateur.distributed.growth import BinsAsRows, ClusterJob, FoldTree, grow_together
 from secateur.distributed.partition import (
     WHOLE,
     Validation,
@@ -33,8 +33,8 @@ from secateur.model.tree import Structure, Tree
 class ClusterTrainer:
     """The folds' trees grow together with the whole table's, since each depth costs a pass."""
 
-    def __init__(self, job: ClusterJob, n_folds: int, n_buckets: int, blanks: Ints) -> None:
-        self._job, self._n_buckets, self._blanks = job, n_buckets, blanks
+    def __init__(self, job: ClusterJob, n_folds: int, n_buckets: int, n_missing: Ints) -> None:
+        self._job, self._n_buckets, self._n_missing = job, n_buckets, n_missing
         with Workers(1, 0) as workers:
             self._grown = grow_together(job, [WHOLE, *range(n_folds)], workers)
         if not all(tree.root_sums.any() for tree in self._grown):
@@ -47,7 +47,7 @@ class ClusterTrainer:
         self._firsts = np.cumsum([0, *map(len, self._leaves)])
         self._requests = [*map(FoldTree.request, self._grown, self._leaves, self._firsts)]
         self._sums = self._add_up(sum_leaves, job.bins, job.shape, self._requests, self._firsts[-1])
-        self._stand_ins = StandIns.of(self._sums[..., :-1], self._grown[0].root_sums, job)
+        self._bins_as_rows = BinsAsRows.of(self._sums[..., :-1], self._grown[0].root_sums, job)
         self._hidden_loss = self._loss_within_leaves()
 
     def grow(self) -> Model:
@@ -74,7 +74,7 @@ class ClusterTrainer:
             task=job.task,
             tree=tree,
             path=path,
-            blanks=self._blanks,
+            n_missing=self._n_missing,
             is_split=tree.is_split,
             alpha=0.0,
             cut_short=tuple(numbers[self._grown[0].cut_short].tolist()),
@@ -84,7 +84,7 @@ class ClusterTrainer:
         fold_trees = {fold: self._fitted(fold + 1) for fold in range(len(self._grown) - 1)}
         if not fold_trees:
             return None
-        validation = Validation(self._job.bins, fold_trees, self._stand_ins.target, alphas)
+        validation = Validation(self._job.bins, fold_trees, self._bins_as_rows.target, alphas)
         if not self._n_buckets:  # each row is a unit
             return partial(self._add_up, sum_moments, validation)
         sums = self._add_up(sum_buckets, validation, self._n_buckets)
@@ -104,27 +104,27 @@ class ClusterTrainer:
 
     def _loss_within_leaves(self) -> Floats:
         """By slot. A leaf's one stand-in has the mean of its rows, but not their spread."""
-        job, target = self._job, self._stand_ins.target
+        job, target = self._job, self._bins_as_rows.target
         if job.shape.n_classes:
             return np.zeros(len(self._sums))
-        _, _, mass, amount = job.shape.unpack(self._sums[:, 0, :-1])
-        means = job.shape.centre + amount / mass
+        _, _, criterion_weight, weighted_y = job.shape.unpack(self._sums[:, 0, :-1])
+        means = job.shape.centre + weighted_y / criterion_weight
         return (
             self._add_up(sum_leaf_losses, job.bins, self._requests, target, means)
             / target.weights.max()
         )
 
     def _fitted(self, index: int) -> tuple[Tree, PathArrays]:
-        structure, leaves, stand_ins = (
+        structure, leaves, bins_as_rows = (
             self._grown[index].structure,
             self._leaves[index],
-            self._stand_ins,
+            self._bins_as_rows,
         )
         first, last = self._firsts[index : index + 2]
-        slots, target = stand_ins.places[0], stand_ins.target
+        slots, target = bins_as_rows.indices[0], bins_as_rows.target
         start, stop = np.searchsorted(slots, [first, last])
-        sample = stand_ins.sample(start, stop)
-        leaf_of_row = np.zeros(len(stand_ins.counts), np.intp)
+        sample = bins_as_rows.sample(start, stop)
+        leaf_of_row = np.zeros(len(bins_as_rows.counts), np.intp)
         leaf_of_row[sample.rows] = leaves[slots[start:stop] - first]
         hidden_loss = np.zeros(len(structure.nodes))
         hidden_loss[leaves] = self._hidden_loss[first:last]

@@ -11,16 +11,16 @@ from secateur.engine.jit.instructions import prefetch
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.tree import (
-    BLANK,
-    BY_BLANK,
     BY_CUT,
+    BY_MISSING,
     BY_SUBSET,
     DETOUR,
     LEFT,
+    MISSING,
     NEW,
     UNDECIDED,
     UNPLACED,
-    UNSEEN_LEVEL,
+    UNSEEN_CATEGORY,
     Routes,
     Structure,
 )
@@ -29,10 +29,10 @@ _CELLS_PER_CALL = 200_000  # a part that has to be converted then stays in the c
 
 # What most rows need of a node, in a quarter of a cache line. The cut is NaN unless the test is
 # BY_CUT, so that one comparison finds every row that needs more.
-STEP = np.dtype([("cut", "f8"), ("column", "i4"), ("left", "i4")])
-# A tree with levels or sides for blanks also has a word for each node, with a side in each pair of
-# bits: from the top, that of a blank and then those of so many levels.
-PACKED_LEVELS = 31
+ROUTING_STEP = np.dtype([("cut", "f8"), ("column", "i4"), ("left", "i4")])
+# A tree with categories or sides for missing values also has a word for each node, with a side in
+# each pair of bits: from the top, that of a missing value and then those of so many categories.
+PACKED_CATEGORIES = 31
 BATCH = 128
 _WIDEST_READ_AHEAD = 64  # columns; a wider row is mostly never looked at
 
@@ -61,17 +61,17 @@ def read_only_floats(numbers: Any) -> Floats:
     return view
 
 
-def _pack_sides(splits: Records, levels: Ints) -> Ints:
+def _pack_sides(splits: Records, categories: Ints) -> Ints:
     """A word for each split. UNDECIDED is all ones, so a side is told by the bits it clears.
 
-    For example, blanks go right, level 0 left, level 1 right, and the node had no other level.
-    From the top, the word's pairs of bits are 01 00 01 11 11 and so on.
+    For example, missing values go right, category 0 left, category 1 right, and the node had no
+    other category. From the top, the word's pairs of bits are 01 00 01 11 11 and so on.
     """
-    level, side = levels >> 1, (levels & 1).astype(np.int64)
-    bits = np.where(level < PACKED_LEVELS, (3 - side) << 60 - 2 * level, 0)
+    category, side = categories >> 1, (categories & 1).astype(np.int64)
+    bits = np.where(category < PACKED_CATEGORIES, (3 - side) << 60 - 2 * category, 0)
     running = np.append(0, bits.cumsum())  # it may wrap around, which the difference undoes
-    cleared: Ints = running[splits["levels_stop"]] - running[splits["levels_start"]]
-    return ~(cleared | ~splits["blank_side"].astype(np.int64) << 62)
+    cleared: Ints = running[splits["categories_stop"]] - running[splits["categories_start"]]
+    return ~(cleared | ~splits["missing_side"].astype(np.int64) << 62)
 
 
 class Router:
@@ -81,13 +81,13 @@ class Router:
         self.tree = tree
         inner = np.flatnonzero(tree.is_split if is_split is None else is_split)
         left, splits = tree.nodes["left"][inner], tree.splits.take(tree.nodes["split"][inner])
-        self.steps = np.zeros(left.max(initial=0) + 2, STEP)
+        self.steps = np.zeros(left.max(initial=0) + 2, ROUTING_STEP)
         self.steps["left"][inner], self.steps["column"][inner] = left, splits["column"]
         self.steps["cut"][inner] = np.where(splits["test"] == BY_CUT, splits["cut"], np.nan)
         self._packed_sides = np.empty(0, np.int64)
-        if len(tree.levels) or (splits["blank_side"] != UNDECIDED).any():
+        if len(tree.categories) or (splits["missing_side"] != UNDECIDED).any():
             self._packed_sides = np.zeros(len(self.steps), np.int64)
-            self._packed_sides[inner] = _pack_sides(splits, tree.levels)
+            self._packed_sides[inner] = _pack_sides(splits, tree.categories)
 
     def leaves(self, table: RowSource, n_threads: int = 1) -> Ints:
         """The leaf of each row. The table must have every column of the schema."""
@@ -124,7 +124,7 @@ class Router:
                 parent,
                 tree.nodes,
                 tree.splits,
-                tree.levels,
+                tree.categories,
                 of_row[n_done:],
                 detours,
                 n_routes,
@@ -135,7 +135,7 @@ class Router:
 
     def _route(self, numbers: Any, reached: Ints) -> None:
         tree, table, moving = self.tree, read_only_floats(numbers), np.empty(BATCH, np.uint32)
-        whole_rule = tree.nodes, tree.splits, tree.levels
+        whole_rule = tree.nodes, tree.splits, tree.categories
         route_rows(table, self.steps, self._packed_sides, *whole_rule, reached, moving)
 
 
@@ -146,7 +146,7 @@ def route_rows(
     packed_sides: Ints,
     nodes: Records,
     splits: Records,
-    levels: Ints,
+    categories: Ints,
     reached: Ints,
     moving: Ints,
 ) -> None:
@@ -165,8 +165,8 @@ def route_rows(
         n_moving = len(batch) if steps[0]["left"] else 0
         while n_moving:
             n_still = np.uint64(0)
-            for place in range(n_moving):
-                row = moving[place]
+            for index in range(n_moving):
+                row = moving[index]
                 node = np.uint64(at[row])
                 step = steps[node]
                 value = batch[row, np.uint32(step["column"])]
@@ -176,10 +176,10 @@ def route_rows(
                 elif np.isnan(value) | np.isnan(step["cut"]):
                     side = UNDECIDED
                 if side == UNDECIDED:
-                    side = wide(_side_at_node(batch[row], nodes[node], splits, levels))
+                    side = wide(_side_at_node(batch[row], nodes[node], splits, categories))
                 at[row] = step["left"] + side
-            for place in range(n_moving):
-                moving[n_still] = row = moving[place]
+            for index in range(n_moving):
+                moving[n_still] = row = moving[index]
                 n_still += np.uint64(steps[np.uint64(at[row])]["left"] != 0)
             n_moving = int(n_still)
 
@@ -187,8 +187,8 @@ def route_rows(
 @inlined
 def _read_ahead(lines: Floats) -> None:
     for line in range(len(lines)):
-        for place in range(0, lines.shape[1], 8):
-            prefetch(lines[line, place:], 0)
+        for index in range(0, lines.shape[1], 8):
+            prefetch(lines[line, index:], 0)
 
 
 @inlined
@@ -196,41 +196,41 @@ def _unpacked(value: float, cut: float, side_of_cut: int, packed: int) -> int:
     """The value's side, or UNDECIDED. No branch asks about it, as each would be guessed wrong."""
     side = side_of_cut
     if np.isnan(cut):
-        is_packed = (value >= 0) & (value < PACKED_LEVELS)
-        level = wide(value if is_packed else 0.0)
-        side = (packed << 2 + 2 * level >> 62) | UNDECIDED * (not is_packed)
+        is_packed = (value >= 0) & (value < PACKED_CATEGORIES)
+        category = wide(value if is_packed else 0.0)
+        side = (packed << 2 + 2 * category >> 62) | UNDECIDED * (not is_packed)
     return side + ((packed >> 62) - side) * wide(np.isnan(value))
 
 
 @helper
-def _side_at_node(row: Floats, node: Any, splits: Records, levels: Ints) -> int:
+def _side_at_node(row: Floats, node: Any, splits: Records, categories: Ints) -> int:
     for index in range(node["split"], node["split"] + 1 + node["n_surrogates"]):
-        side = side_of_value(row[splits[index]["column"]], splits[index], levels)
+        side = side_of_value(row[splits[index]["column"]], splits[index], categories)
         if side != UNDECIDED:
             return side
     return int(node["heavier_side"])
 
 
 @inlined
-def side_of_value(value: float, split: Any, levels: Ints) -> int:
+def side_of_value(value: float, split: Any, categories: Ints) -> int:
     if np.isnan(value):
-        return int(split["blank_side"])
-    if split["test"] == BY_BLANK:
+        return int(split["missing_side"])
+    if split["test"] == BY_MISSING:
         return LEFT
-    if split["test"] != BY_CUT and value == UNSEEN_LEVEL:
+    if split["test"] != BY_CUT and value == UNSEEN_CATEGORY:
         return UNDECIDED
     if split["test"] != BY_SUBSET:
         return int(split["low_side"] ^ (value > split["cut"]))
-    level, low, size = (
+    category, low, size = (
         int(value),
-        split["levels_start"],
-        split["levels_stop"] - split["levels_start"],
+        split["categories_start"],
+        split["categories_stop"] - split["categories_start"],
     )
     while size > 1:
         half = size // 2
-        low += half * (levels[low + half] >> 1 <= level)
+        low += half * (categories[low + half] >> 1 <= category)
         size -= half
-    return int(levels[low] & 1) if levels[low] >> 1 == level else UNDECIDED
+    return int(categories[low] & 1) if categories[low] >> 1 == category else UNDECIDED
 
 
 @kernel
@@ -239,7 +239,7 @@ def trace_routes(
     parent: Ints,
     nodes: Records,
     splits: Records,
-    levels: Ints,
+    categories: Ints,
     route_of_row: Ints,
     detours: Records,
     n_routes: int,
@@ -248,14 +248,14 @@ def trace_routes(
     """Turn each row's leaf into its route, until `detours` is full. Gives the rows and routes."""
     for row in range(len(table)):
         values = table[row]
-        if has_only_cuts and not _has_blank(values):
+        if has_only_cuts and not _has_missing(values):
             continue
         route = child = route_of_row[row]
         while child:
             node = nodes[parent[child]]
             split = splits[node["split"]]
             if split["test"] != BY_CUT or np.isnan(values[split["column"]]):
-                ways, decisive = _ways_at_node(values, node, splits, levels)
+                ways, decisive = _ways_at_node(values, node, splits, categories)
                 if ways:
                     longer = detours[route]["first_longer"]
                     while longer and not (
@@ -276,24 +276,24 @@ def trace_routes(
 
 
 @inlined
-def _has_blank(values: Floats) -> bool:
-    has_blank = False
+def _has_missing(values: Floats) -> bool:
+    has_missing = False
     for value in values:
-        has_blank |= value != value
-    return has_blank
+        has_missing |= value != value
+    return has_missing
 
 
 @helper
-def _ways_at_node(values: Floats, node: Any, splits: Records, levels: Ints) -> tuple[int, int]:
+def _ways_at_node(values: Floats, node: Any, splits: Records, categories: Ints) -> tuple[int, int]:
     ways = 0
     for rank in range(1 + node["n_surrogates"]):
         split = splits[node["split"] + rank]
         value = values[split["column"]]
-        side = side_of_value(value, split, levels)
+        side = side_of_value(value, split, categories)
         if np.isnan(value):
-            ways |= BLANK << 2 * rank
+            ways |= MISSING << 2 * rank
         elif side == UNDECIDED:
-            ways |= (NEW if value == UNSEEN_LEVEL else UNPLACED) << 2 * rank
+            ways |= (NEW if value == UNSEEN_CATEGORY else UNPLACED) << 2 * rank
         if side != UNDECIDED:
             return ways, node["split"] + rank
     return ways, node["split"]

@@ -117,13 +117,13 @@ def group_ties(
 def fill_least_risks(left: Ints, risk: Floats, starts: Ints, least: Floats) -> None:
     """`least[starts[node] + s]` becomes the least risk of the node's branch with s splits."""
     for node in range(len(left) - 1, -1, -1):
-        own = least[starts[node] : starts[node + 1]]
-        own[0] = risk[node]
-        if len(own) == 1:
+        branch = least[starts[node] : starts[node + 1]]
+        branch[0] = risk[node]
+        if len(branch) == 1:
             continue
         lefts = least[starts[left[node]] : starts[left[node] + 1]]
         rights = least[starts[left[node] + 1] : starts[left[node] + 2]]
-        combine_branches(lefts, rights, own)
+        combine_branches(lefts, rights, branch)
 
 
 @helper

@@ -31,9 +31,9 @@ class Membership:
             squares = self.add_up(sample.counted(target.scaled_weights**2))[:, 0]
             self.effective_count = (self.weight / unit) ** 2 / np.where(squares > 0, squares, 1)
 
-    def add_up(self, by_table_row: Floats, places: Ints | None = None, width: int = 1) -> Floats:
+    def add_up(self, by_table_row: Floats, indices: Ints | None = None, width: int = 1) -> Floats:
         """Sum over the rows under each node, into `width` places if rows name theirs."""
-        cells = self.leaves if places is None else self.leaves * width + places.take(self.rows)
+        cells = self.leaves if indices is None else self.leaves * width + indices.take(self.rows)
         sums = np.bincount(cells, by_table_row.take(self.rows), len(self.parent) * width)
         table = sums.astype(np.float64, copy=False).reshape(-1, width)
         add_children_to_parents(self.parent, table)

@@ -16,8 +16,8 @@ def find_parents(depth: Ints, parent: Ints, last_at_depth: Ints) -> None:
 @kernel
 def add_children_to_parents(parent: Ints, table: Floats) -> None:
     for node in range(len(parent) - 1, 0, -1):
-        for place in range(table.shape[1]):
-            table[parent[node], place] += table[node, place]
+        for index in range(table.shape[1]):
+            table[parent[node], index] += table[node, index]
 
 
 @kernel

@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
-from secateur.data.learning import as_level
+from secateur.data.learning import as_category
 from secateur.engine.grow.structure import fall_in_loss, in_preorder, number_along_path
 from secateur.estimators.trees import TreeClassifier, TreeRegressor, estimator_for
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.fitted import Model
 from secateur.model.schema import Column, Schema
 from secateur.model.spellings import is_null
-from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, NODE, RIGHT, SPLIT, Tree
+from secateur.model.tree import BY_CUT, BY_MISSING, BY_SUBSET, LEFT, NODE, RIGHT, SPLIT, Tree
 from secateur.settings import Settings
 from secateur.tasks import TASKS
 
@@ -60,7 +60,9 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
     risk = np.maximum(source.impurity[order], 0) * weight / weight[0]
 
     schema, settings = _schema(original), _settings(original)
-    if categorical := [place for place, column in enumerate(schema.columns) if column.has_levels]:
+    if categorical := [
+        index for index, column in enumerate(schema.columns) if column.has_categories
+    ]:
         settings = settings._replace(categorical_features=categorical)
     task = TASKS[settings.task_name].of(settings, "y", classes=getattr(original, "classes_", None))
     nodes, splits = _nodes_and_splits(source, order, parent, risk)
@@ -68,7 +70,7 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
     copied = Tree(
         nodes=nodes,
         splits=splits,
-        levels=_copy_level_splits(source, order, nodes, splits, schema),
+        categories=_copy_category_splits(source, order, nodes, splits, schema),
         parent=parent,
         count=count,
         weight=weight,
@@ -84,7 +86,7 @@ def from_sklearn(original: Any) -> TreeClassifier | TreeRegressor:
         task=replace(task, risk_name="impurity"),
         tree=tree,
         path=path,
-        blanks=np.zeros(len(schema.columns), np.int64),
+        n_missing=np.zeros(len(schema.columns), np.int64),
         is_split=tree.is_split,
         alpha=0.0,
         origin="copied",
@@ -113,46 +115,49 @@ def _totals(settings: Settings, value: Floats, weight: Floats, risk: Floats) -> 
 
 def _schema(original: Any) -> Schema:
     given = getattr(original, "feature_names_in_", None)
-    names = [f"x{place}" for place in range(original.n_features_in_)] if given is None else given
+    names = [f"x{index}" for index in range(original.n_features_in_)] if given is None else given
     columns = [Column(str(name)) for name in names]
     if (is_categorical := getattr(original, "is_categorical_", None)) is not None:  # from 1.10
         by_column = original._categorical_encoder.categories_
-        for place, own in zip(np.flatnonzero(is_categorical), by_column, strict=True):
-            if None in own.tolist():
+        for index, known in zip(np.flatnonzero(is_categorical), by_column, strict=True):
+            if None in known.tolist():
                 raise ValueError(
-                    f"Column {names[place]!r} has None as a category, which Secateur reads as a "
+                    f"Column {names[index]!r} has None as a category, which Secateur reads as a "
                     "blank. Make it NaN or give it a name, and fit the tree again."
                 )
-            levels = tuple(as_level(value) for value in own.tolist() if not is_null(value))
-            columns[place] = Column(str(names[place]), "category", levels)
+            categories = tuple(as_category(value) for value in known.tolist() if not is_null(value))
+            columns[index] = Column(str(names[index]), "category", categories)
     return Schema(tuple(columns), is_named=given is not None)
 
 
-def _copy_level_splits(
+def _copy_category_splits(
     source: Any, order: Ints, nodes: Records, splits: Records, schema: Schema
 ) -> Ints:
     """Rewrite the splits on categories, and give their levels. New ones go there as blanks do."""
     inner, entries, n_entries = np.flatnonzero(source.children_left[order] >= 0), [], 0
     state = source.__getstate__()
     for node, split in zip(inner, splits, strict=True):
-        n_levels, split["levels_start"] = len(schema.columns[split["column"]].levels), n_entries
-        if n_levels:
-            sides = _sides_of_levels(source, state, order[node], n_levels)
-            entries.append(2 * np.arange(n_levels) + sides)
-            split["test"], nodes["heavier_side"][node] = BY_SUBSET, split["blank_side"]
-        split["levels_stop"] = n_entries = n_entries + n_levels
+        n_categories, split["categories_start"] = (
+            len(schema.columns[split["column"]].categories),
+            n_entries,
+        )
+        if n_categories:
+            sides = _sides_of_categories(source, state, order[node], n_categories)
+            entries.append(2 * np.arange(n_categories) + sides)
+            split["test"], nodes["heavier_side"][node] = BY_SUBSET, split["missing_side"]
+        split["categories_stop"] = n_entries = n_entries + n_categories
     return np.concatenate([np.empty(0, int), *entries]).astype(np.int32)
 
 
-def _sides_of_levels(source: Any, state: dict[str, Any], node: int, n_levels: int) -> Ints:
+def _sides_of_categories(source: Any, state: dict[str, Any], node: int, n_categories: int) -> Ints:
     """Asked of a stump that has only this split, so that how it is stored does not matter."""
     kept = [node, *[np.argmax(source.children_left < 0)] * 2]
     records = state["nodes"][kept]
     records["left_child"][0], records["right_child"][0] = 1, 2
     stump = type(source)(*source.__reduce__()[1])
     stump.__setstate__(state | {"node_count": 3, "nodes": records, "values": state["values"][kept]})
-    rows = np.zeros((n_levels, source.n_features), np.float32)
-    rows[:, source.feature[node]] = np.arange(n_levels)
+    rows = np.zeros((n_categories, source.n_features), np.float32)
+    rows[:, source.feature[node]] = np.arange(n_categories)
     return stump.apply(rows) - 1
 
 
@@ -165,8 +170,8 @@ def _nodes_and_splits(
     threshold = source.threshold[order[inner]]
     is_cut = np.isfinite(threshold)
     splits["column"] = source.feature[order[inner]]
-    splits["test"] = np.where(is_cut, BY_CUT, BY_BLANK)
-    splits["blank_side"] = np.where(source.missing_go_to_left[order[inner]], LEFT, RIGHT)
+    splits["test"] = np.where(is_cut, BY_CUT, BY_MISSING)
+    splits["missing_side"] = np.where(source.missing_go_to_left[order[inner]], LEFT, RIGHT)
     # The training values are unknown, so no picture may shorten the cut.
     splits["cut"] = splits["below"] = splits["above"] = _float64_cuts(
         np.where(is_cut, threshold, 0)

@@ -297,8 +297,8 @@ class SurvivalTree(BaseTree):
         >>> survival.predict_median([["late"], ["early"]]).tolist()
         [3.0, 23.0]
         """
-        leaves, places = np.unique(self.apply(X), return_inverse=True)
-        return np.array([self._model.curve(leaf).median for leaf in leaves]).take(places)
+        leaves, indices = np.unique(self.apply(X), return_inverse=True)
+        return np.array([self._model.curve(leaf).median for leaf in leaves]).take(indices)
 
     def plot_survival(self) -> Figure:
         """Draw the Kaplan-Meier curves of the leaves, or of the eight largest.

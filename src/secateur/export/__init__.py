@@ -63,7 +63,7 @@ def _sql_outputs(
     model: Model, output: str, label: Any, is_expression: bool
 ) -> dict[str, list[Any]]:
     """By the name of each column of the result, its value at each node."""
-    place, classes = model.task.class_place(label), model.task.classes
+    index, classes = model.task.class_index(label), model.task.classes
     choices = ["prediction", "leaf"] if classes is None else ["prediction", "leaf", "probability"]
     check_choice("output", output, choices)
     if label is not None and output != "probability":
@@ -72,9 +72,9 @@ def _sql_outputs(
     if output == "leaf":
         outputs["leaf"] = list(range(n_nodes))
     elif output == "probability" and classes is not None:
-        if is_expression and place is None:
+        if is_expression and index is None:
             raise ValueError("One expression gives one probability. Name a label, or a table.")
-        for shown in range(len(classes)) if place is None else [place]:
+        for shown in range(len(classes)) if index is None else [index]:
             name = probability_name(classes.tolist()[shown])
             outputs[name] = model.tree.value[:n_nodes, shown].tolist()
     return outputs

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 
-from secateur.model.conditions import LevelSet
-from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column
-from secateur.model.spellings import USUAL_BLANKS, level_text, likenesses, tidy
+from secateur.model.conditions import CategorySet
+from secateur.model.schema import MISSING_CATEGORY, NEW_CATEGORY, Column
+from secateur.model.spellings import USUAL_BLANKS, category_text, likenesses, tidy
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-class LevelTexts:
+class CategoryTexts:
     """A cell is trimmed and lowered before it is looked up, unless that would merge two levels.
 
     The model says what each text means. `aliases` adds texts that only the target can produce.
@@ -23,7 +23,7 @@ class LevelTexts:
     def __init__(self, column: Column, aliases: Mapping[str, int] | None = None) -> None:
         written = column.notation.spellings if column.notation else ()
         known = {text: column.spellings.find(text) for text in written}
-        known |= {level_text(level): meaning for level, meaning in column.meanings.items()}
+        known |= {category_text(category): meaning for category, meaning in column.meanings.items()}
         self.trims = _keeps_apart(known, lambda text: text.strip(" "))
         self.lowers = self.trims and _keeps_apart(known, lambda text: text.strip(" ").lower())
 
@@ -35,15 +35,15 @@ class LevelTexts:
         meanings |= aliases or {}
         self._by_meaning = defaultdict(list)
         for key, meaning in meanings.items():
-            if meaning != NEW_LEVEL:
+            if meaning != NEW_CATEGORY:
                 self._by_meaning[meaning].append(key)
 
-    def listed(self, condition: LevelSet) -> list[str]:
+    def listed(self, condition: CategorySet) -> list[str]:
         """The texts that meet a condition; or if it is negated, the only ones that do not."""
-        places = sorted(condition.levels)
-        if condition.has_blank != condition.is_negated:
-            places.append(BLANK_LEVEL)
-        return [text for place in places for text in self._by_meaning[place]]
+        indices = sorted(condition.categories)
+        if condition.has_missing != condition.is_negated:
+            indices.append(MISSING_CATEGORY)
+        return [text for index in indices for text in self._by_meaning[index]]
 
     def _keys(self, text: str) -> list[str]:
         """Some databases lower only the letters A to Z, so both results are listed."""
@@ -68,6 +68,6 @@ def _other_spellings(text: str) -> Iterator[str]:
     if isinstance(value, str):  # a time of day
         yield value
     elif isinstance(value, Decimal) and abs(value) < 2**53:
-        yield from (level_text(float(value)), repr(float(value)))
+        yield from (category_text(float(value)), repr(float(value)))
         if value in (0, 1):
             yield "true" if value else "false"

@@ -47,7 +47,7 @@ class Database(ABC):
         of a text file, and are loaded as the database's own importer loads one."""
 
     def _query(self, expressions: list[str], source: str) -> str:
-        named = (f"{text} AS secateur_{place}" for place, text in enumerate(expressions))
+        named = (f"{text} AS secateur_{index}" for index, text in enumerate(expressions))
         return f"SELECT {', '.join(named)} FROM {source} ORDER BY {ROW_NUMBER}"
 
     def _file_of(self, rows: pa.Table, separator: str | None) -> str:
@@ -88,10 +88,10 @@ class _SQLite(Database):
     def select(self, expressions: list[str], rows: pa.Table, separator: str | None) -> Columns:
         """Its importer stores every cell as text, and an empty one as ''."""
         columns = [
-            [x and x.isoformat() for x in own.to_pylist()]
-            if pa.types.is_temporal(own.type)
-            else own.to_pylist()
-            for own in rows.columns
+            [x and x.isoformat() for x in values.to_pylist()]
+            if pa.types.is_temporal(values.type)
+            else values.to_pylist()
+            for values in rows.columns
         ]
         scratch = self._in_process()
         scratch.execute(
@@ -119,12 +119,14 @@ class _Server(Database):
         query = self._query(expressions, self._source(rows)).replace("%", "%%").replace("\0", "%s")
         parts = []
         for start in range(0, len(rows), _ROWS_PER_QUERY):
-            columns = [own.to_pylist() for own in rows[start : start + _ROWS_PER_QUERY].columns]
+            columns = [
+                values.to_pylist() for values in rows[start : start + _ROWS_PER_QUERY].columns
+            ]
             records = [
                 {f"c{at}": x for at, x in enumerate(row)} for row in zip(*columns, strict=True)
             ]
             parts.append(self.fetch(query, json.dumps(records, default=self._time_text)))
-        return [[value for part in own for value in part] for own in zip(*parts, strict=True)]
+        return [[value for part in values for value in part] for values in zip(*parts, strict=True)]
 
     def _time_text(self, moment: Any) -> str:
         return str(moment)
@@ -208,7 +210,7 @@ class _Spark(Database):
                 for x, has in zip(rows.columns, with_zones, strict=True)
             ]
             frame = self.connection.createDataFrame(pa.table(columns, rows.column_names))
-        named = (f"{text} AS secateur_{place}" for place, text in enumerate(expressions))
+        named = (f"{text} AS secateur_{index}" for index, text in enumerate(expressions))
         return list(frame.selectExpr(ROW_NUMBER, *named).toArrow().sort_by(ROW_NUMBER).columns[1:])
 
 
@@ -290,7 +292,7 @@ def _fetched(connection: Any, query: str, *parameters: str) -> Columns:
     with closing(connection.cursor()) as cursor:
         cursor.execute(query, *([parameters] if parameters else []))
         rows = [[*row.values()] if isinstance(row, dict) else row for row in cursor.fetchall()]
-        return [[row[place] for row in rows] for place in range(len(cursor.description))]
+        return [[row[index] for row in rows] for index in range(len(cursor.description))]
 
 
 def numbered(columns: dict[str, Any], n_rows: int) -> pa.Table:

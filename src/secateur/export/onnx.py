@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from secateur.export.category_texts import LevelTexts
-from secateur.model.conditions import Condition, LevelSet, Range, Test, way_to
+from secateur.export.category_texts import CategoryTexts
+from secateur.model.conditions import CategorySet, Condition, Range, Test, way_to
 from secateur.model.fitted import Model
 from secateur.model.schema import MICROSECONDS_PER_DAY, Column
 from secateur.model.tree import LEFT
@@ -32,7 +32,7 @@ def onnx_model(model: Model, version: str) -> ModelProto:
         model.schema.columns,
         model.task.classes,
     )
-    place = graph.add("Cast", graph.add("Reshape", _tree(model, graph), [-1]), to=TensorProto.INT64)
+    index = graph.add("Cast", graph.add("Reshape", _tree(model, graph), [-1]), to=TensorProto.INT64)
     by_leaf = {"prediction": model.predictions[model.leaves]}
     if classes is not None:
         by_leaf["probabilities"] = model.tree.value[model.leaves]
@@ -41,12 +41,12 @@ def onnx_model(model: Model, version: str) -> ModelProto:
     outputs = []
     for name, values in by_leaf.items():
         table = values.astype(object) if values.dtype.kind == "U" else values
-        result = graph.add("Gather", table, place, named=graph.unused(name))
+        result = graph.add("Gather", table, index, named=graph.unused(name))
         kind = helper.np_dtype_to_tensor_dtype(table.dtype)
         outputs.append(helper.make_tensor_value_info(result, kind, ["rows", *table.shape[1:]]))
     inputs = [
         helper.make_tensor_value_info(
-            c.name, TensorProto.STRING if c.has_text_levels else TensorProto.DOUBLE, ["rows"]
+            c.name, TensorProto.STRING if c.has_text_categories else TensorProto.DOUBLE, ["rows"]
         )
         for c in columns
     ]
@@ -64,8 +64,8 @@ def _check_expressible(model: Model) -> None:
         raise ValueError(f"ONNX can number at most {_MOST_LEAVES:,} leaves. Prune the tree.")
     if "" in model.schema.names:
         raise ValueError("ONNX cannot name an input by the empty string. Rename that column.")
-    for column in (model.schema.columns[place] for place in model.used_columns):
-        if "" in column.levels:
+    for column in (model.schema.columns[index] for index in model.used_columns):
+        if "" in column.categories:
             raise ValueError(
                 "In ONNX the empty string stands for a blank, but it is a level of "
                 f"{column.name!r}. Make those cells blank or give them a name, and fit again."
@@ -81,10 +81,10 @@ def _tree(model: Model, graph: _Graph) -> str:
             rows.append((0, 0.0, False, node, node))
             continue
         test, left = way_to(model, node, LEFT), int(model.tree.nodes["left"][node])
-        own = test.condition
-        if test.otherwise is None and isinstance(own, Range) and own.high is not None:
-            feature = features.setdefault(graph.number(own.column), len(features))
-            rows.append((feature, own.high, own.has_blank, left, left + 1))
+        condition = test.condition
+        if test.otherwise is None and isinstance(condition, Range) and condition.high is not None:
+            feature = features.setdefault(graph.number(condition.column), len(features))
+            rows.append((feature, condition.high, condition.has_missing, left, left + 1))
         else:
             passes = graph.add("Cast", graph.test(test), to=TensorProto.DOUBLE)
             rows.append((features.setdefault(passes, len(features)), 0.5, False, left + 1, left))
@@ -92,8 +92,8 @@ def _tree(model: Model, graph: _Graph) -> str:
         shape, zero = graph.add("Shape", model.schema.names[0]), np.zeros(1, np.float32)
         return graph.add("ConstantOfShape", shape, value=numpy_helper.from_array(zero))
 
-    feature_ids, cuts, takes_blank, if_low, if_high = zip(*rows, strict=True)
-    ids = {node: place for place, node in enumerate(model.nodes.tolist())}
+    feature_ids, cuts, takes_missing, if_low, if_high = zip(*rows, strict=True)
+    ids = {node: index for index, node in enumerate(model.nodes.tolist())}
     is_split, n_leaves = model.is_split[model.nodes], model.n_leaves
     return graph.add(
         "TreeEnsembleRegressor",
@@ -105,7 +105,7 @@ def _tree(model: Model, graph: _Graph) -> str:
         nodes_modes=["BRANCH_LEQ" if inner else "LEAF" for inner in is_split],
         nodes_featureids=feature_ids,
         nodes_values_as_tensor=numpy_helper.from_array(np.array(cuts)),
-        nodes_missing_value_tracks_true=[int(takes) for takes in takes_blank],
+        nodes_missing_value_tracks_true=[int(takes) for takes in takes_missing],
         nodes_truenodeids=[ids[node] for node in if_low],
         nodes_falsenodeids=[ids[node] for node in if_high],
         target_treeids=[0] * n_leaves,
@@ -121,7 +121,7 @@ class _Graph:
         self.constants: list[Any] = []
         self._taken = set(inputs)
         self._numbers: dict[str, str] = {}
-        self._texts: dict[str, LevelTexts] = {}
+        self._texts: dict[str, CategoryTexts] = {}
 
     def unused(self, name: str) -> str:
         while name in self._taken:
@@ -145,7 +145,7 @@ class _Graph:
                 codes = tuple(
                     float((day - dt.date(1970, 1, 1)).days) for day in column.missing_days
                 )
-            elif any(isinstance(level, bool) for level in column.levels):
+            elif any(isinstance(category, bool) for category in column.categories):
                 codes = tuple(code for code in codes if code not in (0, 1))
             if codes and column.kind == "datetime":
                 compared = self.add("Floor", self.add("Div", value, float(MICROSECONDS_PER_DAY)))
@@ -155,20 +155,20 @@ class _Graph:
         return self._numbers[column.name]
 
     def test(self, test: Test) -> str:
-        own = self._condition(test.condition)
+        meets = self._condition(test.condition)
         if test.undecided is None or test.otherwise is None:
-            return own
+            return meets
         rest = self.add("And", self._condition(test.undecided), self.test(test.otherwise))
-        return self.add("Or", own, rest)
+        return self.add("Or", meets, rest)
 
     def _condition(self, condition: Condition) -> str:
         column = condition.column
-        if isinstance(condition, LevelSet) and column.has_text_levels:
+        if isinstance(condition, CategorySet) and column.has_text_categories:
             return self.add("Xor", self._has_listed_text(condition), condition.is_negated)
-        is_blank = self.add("IsNaN", self.number(column))
+        is_missing = self.add("IsNaN", self.number(column))
         met: Any
-        if isinstance(condition, LevelSet):
-            met = self._is_among(condition) if condition.levels else False
+        if isinstance(condition, CategorySet):
+            met = self._is_among(condition) if condition.categories else False
             met = self.add("Xor", met, condition.is_negated)
         elif condition.high is not None:
             met = self.add("LessOrEqual", self.number(column), condition.high)
@@ -176,14 +176,14 @@ class _Graph:
             met = self.add("Greater", self.number(column), condition.low)
         else:
             met = condition.has_values
-        if condition.has_blank:
-            return self.add("Or", met, is_blank)
-        return self.add("And", met, self.add("Not", is_blank))
+        if condition.has_missing:
+            return self.add("Or", met, is_missing)
+        return self.add("And", met, self.add("Not", is_missing))
 
-    def _has_listed_text(self, condition: LevelSet) -> str:
+    def _has_listed_text(self, condition: CategorySet) -> str:
         column = condition.column
         if column.name not in self._texts:
-            self._texts[column.name] = LevelTexts(column)
+            self._texts[column.name] = CategoryTexts(column)
         texts = self._texts[column.name]
         listed = [*map(_escaped, texts.listed(condition))]
         flags, padding = "(?i)" if texts.lowers else "", r"[\s\pZ]*" if texts.trims else ""
@@ -191,24 +191,24 @@ class _Graph:
             listed[at:][:_TEXTS_PER_PATTERN] for at in range(0, len(listed), _TEXTS_PER_PATTERN)
         )
         patterns = (f"{flags}{padding}(?:{'|'.join(part)}){padding}" for part in parts)
-        matches = [self.add("RegexFullMatch", column.name, pattern=own) for own in patterns]
+        matches = [self.add("RegexFullMatch", column.name, pattern=regex) for regex in patterns]
         if not matches:
             return self.add("RegexFullMatch", column.name, pattern=r"\b\B")  # which nothing matches
         return reduce(lambda one, other: self.add("Or", one, other), matches)
 
-    def _is_among(self, condition: LevelSet) -> str:
+    def _is_among(self, condition: CategorySet) -> str:
         column = condition.column
-        levels = [column.levels[place] for place in sorted(condition.levels)]
-        keys = np.array(levels, float)
-        found = self.add(
+        categories = [column.categories[index] for index in sorted(condition.categories)]
+        keys = np.array(categories, float)
+        matches = self.add(
             "LabelEncoder",
             column.name,
             domain=_ML,
             keys_tensor=numpy_helper.from_array(keys),
-            values_tensor=numpy_helper.from_array(np.ones(len(levels), np.int64)),
+            values_tensor=numpy_helper.from_array(np.ones(len(categories), np.int64)),
             default_tensor=numpy_helper.from_array(np.zeros(1, np.int64)),
         )
-        return self.add("Cast", found, to=TensorProto.BOOL)
+        return self.add("Cast", matches, to=TensorProto.BOOL)
 
     def _constant(self, value: Any) -> str:
         name = self.unused(f"constant_{len(self.constants)}")

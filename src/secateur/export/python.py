@@ -9,10 +9,10 @@ import numpy as np
 
 from secateur.export import python_cells
 from secateur.model import dates, spellings
-from secateur.model.conditions import Cases, Condition, LevelSet, Test, cases_of
+from secateur.model.conditions import Cases, CategorySet, Condition, Test, cases_of
 from secateur.model.fitted import Model
-from secateur.model.schema import BLANK_LEVEL, NEW_LEVEL, Column, Notation
-from secateur.model.spellings import Spellings, level_text
+from secateur.model.schema import MISSING_CATEGORY, NEW_CATEGORY, Column, Notation
+from secateur.model.spellings import Spellings, category_text
 
 _HEAD = '''"""A decision tree from Secateur. A row is a mapping from column name to value."""
 
@@ -29,8 +29,8 @@ def predict_proba(row):
 
 def python_text(model: Model) -> str:
     cases = cases_of(model)
-    columns = [model.schema.columns[place] for place in model.used_columns]
-    variables = {column.name: f"x{model.schema.places[column.name]}" for column in columns}
+    columns = [model.schema.columns[index] for index in model.used_columns]
+    variables = {column.name: f"x{model.schema.indices[column.name]}" for column in columns}
     body = [f"    {x} = {x.upper()}.read(row[{name!r}])" for name, x in variables.items()]
     body += _statements(cases, variables, "    ")
 
@@ -44,7 +44,7 @@ def python_text(model: Model) -> str:
     if columns:
         has_dates = any(column.has_dates for column in columns)
         modules = [spellings, dates, python_cells] if has_dates else [spellings, python_cells]
-        named = _named_levels(cases)
+        named = _named_categories(cases)
         readers = [f"{variables[c.name].upper()} = {_reader(c, named)}\n" for c in columns]
         parts += [
             "\n# The rest reads cells as Secateur does.\n",
@@ -61,24 +61,24 @@ def _code_of(module: ModuleType) -> str:
     return "".join(line for line in lines if not line.startswith("from secateur"))
 
 
-def _named_levels(cases: Cases) -> set[tuple[str, int]]:
+def _named_categories(cases: Cases) -> set[tuple[str, int]]:
     named = set()
     for first, inner in cases.tested:
-        named |= _named_levels(inner)
+        named |= _named_categories(inner)
         test: Test | None = first
         while test:
-            for own in (test.condition, test.undecided):
-                if isinstance(own, LevelSet):
-                    named |= {(own.column.name, place) for place in own.levels}
+            for condition in (test.condition, test.undecided):
+                if isinstance(condition, CategorySet):
+                    named |= {(condition.column.name, index) for index in condition.categories}
             test = test.otherwise
     return named
 
 
 def _reader(column: Column, named: set[tuple[str, int]]) -> str:
     notation = column.notation or Notation()
-    if column.has_levels:
+    if column.has_categories:
         return f"Levels({column.name!r}, {_needed_meanings(column, named)!r})"
-    words = [level_text(code).strip().lower() for code in column.missing_values]
+    words = [category_text(code).strip().lower() for code in column.missing_values]
     if column.has_dates:
         days = [day.isoformat() for day in column.missing_days]
         return f"Times{(column.name, words, days, notation.date_order, column.is_zoned)!r}"
@@ -90,9 +90,9 @@ def _needed_meanings(column: Column, named: set[tuple[str, int]]) -> dict[object
     """The levels that the tree names, its blanks, and any level that could be taken for those."""
     meanings = column.meanings
     kept = {x: at for x, at in meanings.items() if at < 0 or (column.name, at) in named}
-    known = Spellings(kept, BLANK_LEVEL, NEW_LEVEL)
-    kept |= {x: at for x, at in meanings.items() if known.find(level_text(x)) != NEW_LEVEL}
-    return {x: None if at < 0 else level_text(x) for x, at in kept.items()}
+    known = Spellings(kept, MISSING_CATEGORY, NEW_CATEGORY)
+    kept |= {x: at for x, at in meanings.items() if known.find(category_text(x)) != NEW_CATEGORY}
+    return {x: None if at < 0 else category_text(x) for x, at in kept.items()}
 
 
 def _by_leaf(leaves: list[int], values: list[object]) -> str:
@@ -109,17 +109,17 @@ def _statements(cases: Cases, variables: dict[str, str], indent: str) -> list[st
 
 
 def _test(test: Test, variables: dict[str, str]) -> str:
-    own = _condition(test.condition, variables)
+    meets = _condition(test.condition, variables)
     if test.undecided is None or test.otherwise is None:
-        return own
+        return meets
     undecided, otherwise = _condition(test.undecided, variables), _test(test.otherwise, variables)
-    return f"({own}) or (({undecided}) and ({otherwise}))"
+    return f"({meets}) or (({undecided}) and ({otherwise}))"
 
 
 def _condition(condition: Condition, variables: dict[str, str]) -> str:
     column, x = condition.column, variables[condition.column.name]
-    if isinstance(condition, LevelSet):
-        texts = [level_text(column.levels[place]) for place in sorted(condition.levels)]
+    if isinstance(condition, CategorySet):
+        texts = [category_text(column.categories[index]) for index in sorted(condition.categories)]
         listed = "{" + ", ".join(map(repr, texts)) + "}" if texts else "()"
         met = f"{x} {'not in' if condition.is_negated else 'in'} {listed}"
     elif condition.high is not None:
@@ -127,8 +127,8 @@ def _condition(condition: Condition, variables: dict[str, str]) -> str:
     elif condition.low is not None:
         met = f"{x} > {_bound(column, condition.low)!r}"
     else:
-        return f"{x} is {'None' if condition.has_blank else 'not None'}"
-    return f"{x} is None or {met}" if condition.has_blank else f"{x} is not None and {met}"
+        return f"{x} is {'None' if condition.has_missing else 'not None'}"
+    return f"{x} is None or {met}" if condition.has_missing else f"{x} is not None and {met}"
 
 
 def _bound(column: Column, cut: float) -> float | str:

@@ -15,8 +15,10 @@ class Levels:
             name,
             [None, False, *dict.fromkeys(filter(_is_name, names.values()))],
         )
-        places = {result: place for place, result in enumerate(self.results)}
-        self.spellings = Spellings({text: places[own] for text, own in names.items()}, 0, 1)
+        indices = {result: index for index, result in enumerate(self.results)}
+        self.spellings = Spellings(
+            {text: indices[meaning] for text, meaning in names.items()}, 0, 1
+        )
 
     def read(self, cell: object) -> object:
         try:

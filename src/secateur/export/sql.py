@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from secateur.export.category_texts import LevelTexts
+from secateur.export.category_texts import CategoryTexts
 from secateur.export.dialects import Dialect, TextReading, dialect_named
-from secateur.model.conditions import Cases, Condition, LevelSet, Range, Test, cases_of
+from secateur.model.conditions import Cases, CategorySet, Condition, Range, Test, cases_of
 from secateur.model.dates import LAST_SHORT_YEAR, MONTH_NAMES
 from secateur.model.fitted import Model
 from secateur.model.schema import MICROSECONDS_PER_DAY, Column, Notation
-from secateur.model.spellings import BLANKS_AMONG_VALUES, level_text
+from secateur.model.spellings import BLANKS_AMONG_VALUES, category_text
 
 _POSTGRES_NAME_BYTES = 63
 _UNTESTED = (
@@ -42,7 +42,7 @@ _WIDTHS = {
 class SqlWriter:
     def __init__(self, model: Model, dialect: str) -> None:
         self.dialect, self.model, self._cases = dialect_named(dialect), model, cases_of(model)
-        used = [model.schema.columns[place] for place in model.used_columns]
+        used = [model.schema.columns[index] for index in model.used_columns]
         self._check_names([column.name for column in used], model.schema.names)
         self.columns = {column.name: SqlColumn(column, self.dialect) for column in used}
 
@@ -92,20 +92,20 @@ class SqlWriter:
         self, cases: Cases, values: Sequence[Any], indent: str, depth: int
     ) -> Iterator[tuple[str, str]]:
         for test, inner in cases.tested:
-            own = self._test(test)
+            passes = self._test(test)
             if depth != self.dialect.most_nesting:
-                yield own, self._case(inner, values, indent, depth + 1)
+                yield passes, self._case(inner, values, indent, depth + 1)
                 continue
             for further, result in self._whens(inner, values, indent, depth):
-                yield f"({own}) AND ({further})", result
-            yield own, self.dialect.result(values[inner.last_leaf])
+                yield f"({passes}) AND ({further})", result
+            yield passes, self.dialect.result(values[inner.last_leaf])
 
     def _test(self, test: Test) -> str:
         column = self.columns[test.condition.column.name]
-        own = column.meets(test.condition)
+        meets = column.meets(test.condition)
         if test.undecided is None or test.otherwise is None:
-            return own
-        return f"{own} OR (({column.meets(test.undecided)}) AND ({self._test(test.otherwise)}))"
+            return meets
+        return f"{meets} OR (({column.meets(test.undecided)}) AND ({self._test(test.otherwise)}))"
 
     def _check_names(self, used: list[str], beside: list[str]) -> None:
         def as_seen(name: str) -> bytes:
@@ -134,19 +134,19 @@ class SqlColumn:
         self.name = dialect.identifier(column.name)
         self.text = dialect.text.format(self.name)
         self.guard: str | None = None
-        self._texts: LevelTexts | None = None
+        self._texts: CategoryTexts | None = None
         self._are_dates_text = False
         if column.has_dates:
             self.value = self._moment()
-        elif column.kind == "number" or column.has_numeric_levels:
+        elif column.kind == "number" or column.has_numeric_categories:
             self.value = self._number()
         else:
-            self.value = self._level()
+            self.value = self._category()
 
     def meets(self, condition: Condition) -> str:
         """Built from AND and OR alone, so that a NULL acts as false throughout."""
         met = self._in_range(condition) if isinstance(condition, Range) else self._among(condition)
-        if condition.has_blank:
+        if condition.has_missing:
             return f"{met} OR {self.value} IS NULL" if met else f"{self.value} IS NULL"
         return met or "1 = 0"
 
@@ -161,20 +161,20 @@ class SqlColumn:
         # Against the next day or microsecond, so that a finer type in the database agrees too.
         return f"{self.value} {'<' if is_low else '>='} {self._moment_literal(int(cut) + 1)}"
 
-    def _among(self, condition: LevelSet) -> str | None:
+    def _among(self, condition: CategorySet) -> str | None:
         if self._texts:
             texts = self._texts.listed(condition)
             items: list[object] = [text for text in texts if text or self._dialect.has_empty_text]
         else:
-            items = [self._column.levels[place] for place in sorted(condition.levels)]
+            items = [self._column.categories[index] for index in sorted(condition.categories)]
         if not items:
             return f"{self.value} IS NOT NULL" if condition.is_negated else None
         literals = [*map(self._dialect.literal, items)]
         return self._dialect.is_among(self.value, literals, condition.is_negated)
 
-    def _level(self) -> str:
+    def _category(self) -> str:
         truths = self._column.yes_and_no if self._dialect.makes_yes_a_boolean else {}
-        self._texts = LevelTexts(self._column, {str(x).lower(): at for x, at in truths.items()})
+        self._texts = CategoryTexts(self._column, {str(x).lower(): at for x, at in truths.items()})
         if not self._texts.trims:
             return self._dialect.untrimmed.format(self.text)
         return f"LOWER(TRIM({self.text}))" if self._texts.lowers else f"TRIM({self.text})"
@@ -301,7 +301,7 @@ class SqlColumn:
 
     def _set_guard(self, reading: TextReading, kind: str, doubts: list[str]) -> None:
         seen = (word.strip().lower() for word in self._notation.blanks)
-        codes = (level_text(code).strip().lower() for code in self._column.missing_values)
+        codes = (category_text(code).strip().lower() for code in self._column.missing_values)
         blanks = [*map(self._dialect.literal, dict.fromkeys([*BLANKS_AMONG_VALUES, *seen, *codes]))]
         is_filled = self._dialect.is_among(f"LOWER(TRIM({self.text}))", blanks, is_negated=True)
         self.guard = reading.stop_if.format(

@@ -14,7 +14,7 @@ from secateur.data.tables import as_table
 from secateur.model.arrays import Ints
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
-from secateur.model.spellings import level_text, likenesses, number_in
+from secateur.model.spellings import category_text, likenesses, number_in
 from secateur.predictor import Predictor
 from secateur.support import require
 
@@ -50,7 +50,7 @@ class Trial:
         predictor = Predictor(model)
         leaves, names = (
             predictor.leaves(table),
-            [model.schema.names[place] for place in model.used_columns],
+            [model.schema.names[index] for index in model.used_columns],
         )
         if isinstance(X, FileTrial):
             written = as_table(X.written)
@@ -59,16 +59,16 @@ class Trial:
             }
             return cls(model, leaves, cells, X.separator)
         sources = predictor.encoder.sources(table) or range(table.shape[1])
-        cells = {name: as_list(table.cells(sources[model.schema.places[name]])) for name in names}
+        cells = {name: as_list(table.cells(sources[model.schema.indices[name]])) for name in names}
         return cls(model, leaves, cells)
 
     def compare(self, what: str, leaves: Any, results: Mapping[str, tuple[Any, Any]]) -> None:
         """`results` has, for each output, its value by row and its true value by node."""
-        found = np.asarray(leaves, np.int64)
-        if len(wrong := np.flatnonzero(found != self.leaves)):
+        reached = np.asarray(leaves, np.int64)
+        if len(wrong := np.flatnonzero(reached != self.leaves)):
             raise RuntimeError(
-                f"The {what} disagrees with predict on {len(wrong):,} of {len(found):,} rows. "
-                f"{self._cause(wrong, found)} Do not deploy it."
+                f"The {what} disagrees with predict on {len(wrong):,} of {len(reached):,} rows. "
+                f"{self._cause(wrong, reached)} Do not deploy it."
             )
         for name, (by_row, by_node) in results.items():
             for row, (value, leaf) in enumerate(zip(by_row, self.leaves.tolist(), strict=True)):
@@ -78,17 +78,17 @@ class Trial:
                         f"{value!r}, not {by_node[leaf]!r}. Do not deploy it."
                     )
 
-    def _cause(self, wrong: Ints, found: Ints) -> str:
+    def _cause(self, wrong: Ints, reached: Ints) -> str:
         """The columns of the splits at which the two ways part, each with one of its cells."""
         examples: dict[str, int] = {}
-        ways = {(int(found[row]), int(self.leaves[row])): row for row in wrong[::-1].tolist()}
+        ways = {(int(reached[row]), int(self.leaves[row])): row for row in wrong[::-1].tolist()}
         for (one, other), row in ways.items():
             while one != other:  # a parent has a lower number than its children
                 one, other = min(one, other), int(self.model.tree.parent[max(one, other)])
             node = self.model.tree.nodes[one]
             tried = self.model.tree.splits["column"][node["split"] :][: 1 + node["n_surrogates"]]
-            for place in tried:
-                name = self.model.schema.names[place]
+            for index in tried:
+                name = self.model.schema.names[index]
                 examples[name] = min(row, examples.get(name, row))
                 if self.cells[name][row] is not None:
                     break
@@ -107,7 +107,8 @@ def verify_python(source: str, trial: Trial) -> None:
     module: dict[str, Any] = {}
     exec(source, module)  # code that was written just now, from the model
     rows = [
-        {name: own[row] for name, own in trial.cells.items()} for row in range(len(trial.leaves))
+        {name: cells[row] for name, cells in trial.cells.items()}
+        for row in range(len(trial.leaves))
     ]
     try:
         leaves, predictions = ([*map(module[name], rows)] for name in ("leaf", "predict"))
@@ -120,9 +121,9 @@ def verify_onnx(graph: Any, trial: Trial) -> None:
     feed, n_rows = {}, len(trial.leaves)
     for column in trial.model.schema.columns:
         cells = trial.cells.get(column.name, [None] * n_rows)
-        if column.has_text_levels:
+        if column.has_text_categories:
             feed[column.name] = np.array(
-                ["" if x is None else level_text(x) for x in cells], object
+                ["" if x is None else category_text(x) for x in cells], object
             )
         else:
             feed[column.name] = _as_doubles(column, cells)
@@ -135,11 +136,11 @@ def verify_onnx(graph: Any, trial: Trial) -> None:
 
 def _as_doubles(column: Column, cells: Sequence[Any]) -> Any:
     """Converted as ONNX's caller must convert them. The graph itself blanks numeric codes."""
-    if column.has_levels:
-        values = {cell: likenesses(level_text(cell))[-1] for cell in set(cells)}
+    if column.has_categories:
+        values = {cell: likenesses(category_text(cell))[-1] for cell in set(cells)}
         return np.array([values[cell] for cell in cells], float)
     codes = column.missing_values
-    words = tuple(x for x in codes if number_in(level_text(x)) is None and not column.has_dates)
+    words = tuple(x for x in codes if number_in(category_text(x)) is None and not column.has_dates)
     coded = cells_of_array(np.array([*cells, None], object)[:-1], f"Column {column.name!r}")
     if column.has_dates and isinstance(coded, Coded):
         words = codes

@@ -17,7 +17,7 @@ from secateur.export.verifying import Trial
 from secateur.model.conditions import Range
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
-from secateur.model.spellings import is_null, level_text
+from secateur.model.spellings import category_text, is_null
 from secateur.predictor import Predictor
 from secateur.support import some_of, warn
 
@@ -49,7 +49,7 @@ def verify_sql(
 def verify_on_rows(writer: SqlWriter, outputs: Outputs, database: Database, trial: Trial) -> None:
     columns = {name: _as_arrow(cells) for name, cells in trial.cells.items()}
     for name in columns if database.dialect.name == "postgres" and trial.separator else ():
-        column = trial.model.schema.columns[trial.model.schema.places[name]]
+        column = trial.model.schema.columns[trial.model.schema.indices[name]]
         if column.has_dates and not column.notation:  # its SQL is for a column of that type
             columns[name] = _iso_dates(columns[name], column)
     rows = numbered(columns, len(trial.leaves))
@@ -72,11 +72,11 @@ def verify_on_table(
 ) -> int:
     """Compare with the model's results on the cells that the same query fetches. Gives how many."""
     model = writer.model
-    columns = [model.schema.columns[place] for place in model.used_columns]
+    columns = [model.schema.columns[index] for index in model.used_columns]
     cells = [_fetching(writer, column) for column in columns]
 
     def select(texts: list[str]) -> Columns:
-        named = (f"{text} AS secateur_{place}" for place, text in enumerate(texts))
+        named = (f"{text} AS secateur_{index}" for index, text in enumerate(texts))
         source = writer.table_name(table)
         return database.fetch(f"SELECT {', '.join(named)} FROM {source} LIMIT {MOST_ROWS_FETCHED}")
 
@@ -84,12 +84,16 @@ def verify_on_table(
     if not len(leaves):
         raise ValueError(f"The table {'.'.join(table)} has no rows, so it would prove nothing.")
     pairs = zip(columns, fetched[len(outputs) :], strict=True)
-    values = {column.name: _as_model_reads(column, own) for column, own in pairs}
+    values = {
+        column.name: _as_model_reads(column, column_values) for column, column_values in pairs
+    }
     names, blanks = model.schema.names, [None] * len(leaves)
 
-    def cells_of(place: int) -> Any:
-        own = values.get(names[place], blanks)
-        return cells_of_array(np.fromiter(own, object, len(own)), f"Column {names[place]!r}")
+    def cells_of(index: int) -> Any:
+        column_values = values.get(names[index], blanks)
+        return cells_of_array(
+            np.fromiter(column_values, object, len(column_values)), f"Column {names[index]!r}"
+        )
 
     rows = Table((len(leaves), len(names)), names, cells_of, lambda kinds: None)
     expected = Predictor(model).leaves(rows)
@@ -121,10 +125,16 @@ def _run(
 def _fails(
     writer: SqlWriter, name: str, model: Model, select: Callable[[list[str]], Columns]
 ) -> bool:
-    own, column = writer.columns[name], model.schema.columns[model.schema.places[name]]
-    probe = own.meets(Range(column, high=0.0)) if not column.has_levels else f"{own.value} IS NULL"
+    sql_column, column = writer.columns[name], model.schema.columns[model.schema.indices[name]]
+    probe = (
+        sql_column.meets(Range(column, high=0.0))
+        if not column.has_categories
+        else f"{sql_column.value} IS NULL"
+    )
     try:
-        select([f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in (own.guard, probe) if test])
+        select(
+            [f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in (sql_column.guard, probe) if test]
+        )
     except Exception:
         return True
     return False
@@ -133,22 +143,24 @@ def _fails(
 def _compare(trial: Trial, what: str, leaves: Any, results: Columns, outputs: Outputs) -> None:
     pairs = zip(outputs.items(), results, strict=True)
     trial.compare(
-        what, _as_list(leaves), {name: (_as_list(own), by_node) for (name, by_node), own in pairs}
+        what,
+        _as_list(leaves),
+        {name: (_as_list(by_row), by_node) for (name, by_node), by_row in pairs},
     )
 
 
 def _fetching(writer: SqlWriter, column: Column) -> str:
     """Times come as text, because drivers give some types a zone and drop it from others."""
-    own = writer.columns[column.name]
+    sql_column = writer.columns[column.name]
     if not column.has_dates:
-        return own.name
+        return sql_column.name
     if not column.is_zoned:
-        return own.text
+        return sql_column.text
     in_utc = {
         "mysql": "CONCAT(CONVERT_TZ({0}, @@time_zone, '+00:00'), 'Z')",
         "clickhouse": writer.dialect.instant,
     }
-    return (in_utc.get(writer.dialect.name) or "{0}").format(own.name)
+    return (in_utc.get(writer.dialect.name) or "{0}").format(sql_column.name)
 
 
 def _as_model_reads(column: Column, values: Any) -> list[Any]:
@@ -157,7 +169,8 @@ def _as_model_reads(column: Column, values: Any) -> list[Any]:
     listed = _as_list(values)
     if truths := column.yes_and_no:
         return [
-            column.levels[truths[x]] if x in truths and isinstance(x, bool) else x for x in listed
+            column.categories[truths[x]] if x in truths and isinstance(x, bool) else x
+            for x in listed
         ]
     return listed
 
@@ -174,7 +187,7 @@ def _as_arrow(cells: list[Any]) -> pa.Array:
     if kinds == {int} and all(-(2**63) <= cell < 2**63 for cell in cells if cell):
         return pa.array(cells, pa.int64())
     texts = (x.decode() if isinstance(x, bytes) else x for x in cells)
-    return pa.array([None if x is None else level_text(x) for x in texts], pa.string())
+    return pa.array([None if x is None else category_text(x) for x in texts], pa.string())
 
 
 def _iso_dates(texts: pa.Array, column: Column) -> pa.Array:

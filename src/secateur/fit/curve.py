@@ -35,8 +35,8 @@ def testing_alphas(path: PathArrays) -> Floats:
 
 def with_curve(path: PathArrays, moments: MomentsAt, max_leaves: int | None) -> PathArrays:
     def curve_from(anchor: int) -> tuple[Floats, Floats]:
-        found = moments(anchor)
-        sums, (weight, squared_weight, _) = found[:-1].copy(), found[-1]
+        all_sums = moments(anchor)
+        sums, (weight, squared_weight, _) = all_sums[:-1].copy(), all_sums[-1]
         if weight == 0:
             raise ValueError("cv tests no row that has any weight. Check its test indices.")
         for outward in (sums[anchor + 1 :], sums[: anchor + 1][::-1]):
@@ -58,9 +58,9 @@ def moments_of(folds: Iterable[Staircases], weights: Floats, n_entries: int, anc
     """
     sums = np.zeros((n_entries + 1, 3))
     for fold in folds:
-        own = weights.take(fold.rows)
-        counted = fold.counts * own
-        squared = counted * own
+        row_weights = weights.take(fold.rows)
+        counted = fold.counts * row_weights
+        squared = counted * row_weights
         add_moments(fold.starts, fold.entries, fold.changes, counted, squared, anchor, sums)
         sums[-1, 0] += counted.sum()
         sums[-1, 1] += squared.sum()
@@ -166,11 +166,11 @@ def link_steps(
 @kernel
 def list_steps(following: Ints, first_steps: Ints, listed: Ints) -> None:
     """Each row's steps in turn, as alpha rises."""
-    place = 0
+    index = 0
     for step in first_steps:
         while step >= 0:
-            listed[place], step = step, following[step]
-            place += 1
+            listed[index], step = step, following[step]
+            index += 1
 
 
 @kernel

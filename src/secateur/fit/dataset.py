@@ -10,7 +10,7 @@ import numpy as np
 
 from secateur.data.encoding import Encoder
 from secateur.data.learning import (
-    categorical_places,
+    categorical_indices,
     column_names,
     learn_schema,
     missing_codes,
@@ -157,7 +157,7 @@ def _encoded(settings: Settings, source: Table, fitted: Model | None) -> tuple[S
             raise ValueError("X has no rows.")
         return fitted.schema, Encoder.of(fitted, reads_all=True).encode(source)
     names = column_names(source)
-    listed = categorical_places(settings.categorical_features, names)
+    listed = categorical_indices(settings.categorical_features, names)
     schema, table = learn_schema(source, listed, missing_codes(settings.missing_values, names))
     return with_directions(settings.monotonic_cst, schema), table
 

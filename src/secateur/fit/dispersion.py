@@ -87,14 +87,14 @@ def _unit_products(parent: Ints, nodes: Ints, units: Ints, parts: Floats) -> Flo
         depth += above >= 0
         above = np.where(above >= 0, parent[above], -1)
     noted_at, noted = [nodes], [products(parts)]
-    for level in range(depth[nodes].max(), -1, -1):
-        is_here = depth[nodes] == level
+    for this_depth in range(depth[nodes].max(), -1, -1):
+        is_here = depth[nodes] == this_depth
         keys = units[is_here].astype(np.int64) * len(parent) + nodes[is_here]
-        distinct, places = np.unique(keys, return_inverse=True)
-        merged = sums_by(places, parts[is_here])
-        gain = products(merged) - sums_by(places, products(parts[is_here]))
+        distinct, indices = np.unique(keys, return_inverse=True)
+        merged = sums_by(indices, parts[is_here])
+        gain = products(merged) - sums_by(indices, products(parts[is_here]))
         unit, node = np.divmod(distinct, len(parent))
-        has_merged = np.bincount(places, minlength=len(distinct)) > 1
+        has_merged = np.bincount(indices, minlength=len(distinct)) > 1
         noted_at.append(node[has_merged])
         noted.append(gain[has_merged])
         units, nodes = np.append(units[~is_here], unit), np.append(nodes[~is_here], parent[node])

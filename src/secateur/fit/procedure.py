@@ -44,7 +44,7 @@ def fit_model(trainer: Trainer) -> Model:
     model = trainer.grow()
     if moments := trainer.validate(testing_alphas(model.path)):
         model = replace(model, path=with_curve(model.path, moments, model.settings.max_leaves))
-    return chosen_subtree(model).without_unused_levels()
+    return chosen_subtree(model).without_unused_categories()
 
 
 def fit_dataset(data: Dataset, *, validates: bool = True) -> Model:
@@ -92,7 +92,7 @@ class LocalTrainer:
             task=data.task,
             tree=tree,
             path=path,
-            blanks=self._count_blanks(sample),
+            n_missing=self._count_missing(sample),
             is_split=tree.is_split,
             alpha=0.0,
             follow_up=data.task.follow_up(tree, data.table, data.rows, self._counts),
@@ -120,9 +120,9 @@ class LocalTrainer:
         units = self._data.units
         return local_moments(held_out, folds.may_repeat, units, target, len(alphas), workers)
 
-    def _count_blanks(self, sample: Sample) -> Ints:
-        blanks = self._builder.columns.facts["n_blanks"].astype(np.int64)
+    def _count_missing(self, sample: Sample) -> Ints:
+        n_missing = self._builder.columns.column_info["n_missing"].astype(np.int64)
         if sample.counts is not None or sample.size < len(self._counts):
-            for place in np.flatnonzero(blanks):
-                blanks[place] = self._counts[np.isnan(self._data.table[:, place])].sum()
-        return blanks
+            for index in np.flatnonzero(n_missing):
+                n_missing[index] = self._counts[np.isnan(self._data.table[:, index])].sum()
+        return n_missing

@@ -77,8 +77,8 @@ def find_copies(table: Floats, columns: tuple[Column, ...], y: Floats, rows: Int
     if len(rows) <= _FEWEST_DISTINCT or not _has_repeats(y[rows, 0]):
         return None
     parts = []
-    for place, column in enumerate(columns):
-        values = table[:, place] if len(rows) == len(table) else table[rows, place]
+    for index, column in enumerate(columns):
+        values = table[:, index] if len(rows) == len(table) else table[rows, index]
         if _has_repeats(values):
             parts.append(values)
         elif not _is_serial(column, values):
@@ -121,13 +121,13 @@ def _could_be_chance(parts: list[Floats], targets: list[Floats], first: Ints, si
     """`first` has one row of each distinct kind, and `sizes` how often that kind occurs."""
     n_rows = len(parts[0])
     tallies = [np.unique(values, return_counts=True)[1] for values in (*parts, *targets)]
-    is_few = np.array([len(own) <= min(_MOST_FEW_VALUES, n_rows / 5) for own in tallies])
+    is_few = np.array([len(tally) <= min(_MOST_FEW_VALUES, n_rows / 5) for tally in tallies])
     if is_few.all() and n_rows >= 10 * len(first):
         return True
 
     # A target of few values may follow from the columns, so its agreeing is no coincidence.
     is_counted = ~is_few | (np.arange(len(tallies)) < len(parts))
-    agreements = np.array([_n_pairs(own) for own in tallies]) / _n_pairs(np.array([n_rows]))
+    agreements = np.array([_n_pairs(tally) for tally in tallies]) / _n_pairs(np.array([n_rows]))
     if (
         _n_pairs(sizes)
         <= _OVER_CHANCE * _n_pairs(np.array([n_rows])) * agreements[is_counted].prod()
@@ -137,8 +137,8 @@ def _could_be_chance(parts: list[Floats], targets: list[Floats], first: Ints, si
     # Columns that depend on each other repeat more than that. But then rows also nearly repeat.
     repeated = first[sizes > 1]
     tried = repeated[np.linspace(0, len(repeated) - 1, min(len(repeated), _ROWS_TRIED)).astype(int)]
-    order = np.argsort([-len(own) for own in tallies[: len(parts)]], kind="stable")
-    ranked = [(parts[place], 1 if is_few[place] else 3) for place in order]
+    order = np.argsort([-len(tally) for tally in tallies[: len(parts)]], kind="stable")
+    ranked = [(parts[index], 1 if is_few[index] else 3) for index in order]
     distances = np.array([_distance_to_nearest(row, first, ranked) for row in tried])
     return bool(np.mean(distances <= 1) >= 0.5 or np.mean(distances <= 2) >= 0.9)
 
@@ -152,8 +152,8 @@ def _distance_to_nearest(row: int, others: Ints, columns: list[tuple[Floats, int
     others = others[others != row]
     distances = np.zeros(len(others), np.int8)
     for values, cost in columns:
-        own = values[others]
-        differs = ~np.isnan(own) if np.isnan(values[row]) else own != values[row]
+        their_values = values[others]
+        differs = ~np.isnan(their_values) if np.isnan(values[row]) else their_values != values[row]
         distances += differs * np.int8(cost)
         others, distances = others[distances <= 2], distances[distances <= 2]
         if not len(others):

@@ -90,7 +90,7 @@ class DelimitedFile(Source):
         return f"line {next(islice(self._records(), record, None))[0]}"
 
     def _arrow_batches(self) -> Iterator[pa.Table]:
-        keys = [str(place) for place in range(len(self.names))]
+        keys = [str(index) for index in range(len(self.names))]
         # Arrow's own gzip reader, because its threads must not call back into Python at exit.
         with pa.input_stream(self._path, "gzip" if self._is_gzipped else None) as stream:
             for batch in pyarrow.csv.open_csv(
@@ -117,7 +117,7 @@ class DelimitedFile(Source):
                 yield from ((line, [""]) for line in range(previous + 1, first))
             follows_gap, previous = first > previous + 1, last
             if len(cells) != width:
-                filled = [place for place, cell in enumerate(cells) if cell.strip(" \t\xa0\x1a")]
+                filled = [index for index, cell in enumerate(cells) if cell.strip(" \t\xa0\x1a")]
                 if not filled or (len(cells) == 1 and cells[0].startswith("# ")):
                     previous = first - 1
                     continue
@@ -277,7 +277,7 @@ class Spacing:
     def __init__(self, head: list[str], wanted: Collection[str]) -> None:
         names = [*map(folded, wanted)]
         has_name = (any(name in folded(line) for name in names) for line in head)
-        start = next((place for place, has in enumerate(has_name) if has), 0)
+        start = next((index for index, has in enumerate(has_name) if has), 0)
         lines = [line.rstrip() for line in takewhile(str.strip, head[start:])]
         lines = lines[:1] + [line for line in lines[1:] if not opens_a_note(line)]
         widths = [len(split_on_spaces(line)) for line in lines]
@@ -285,7 +285,9 @@ class Spacing:
             set(widths[1:]) == {widths[0] + 1} and '"' in lines[0]  # R's row names
         )
         spans = _aligned_spans(lines, gap=2) if is_even else _aligned_spans(lines, gap=1)
-        if is_even and any(_has_two_cells(line[slice(*own)]) for line in lines for own in spans):
+        if is_even and any(
+            _has_two_cells(line[slice(*line_span)]) for line in lines for line_span in spans
+        ):
             spans = []
         self._starts = [start for start, _ in spans] if len(spans) > 1 else []
         self._stops = [stop for _, stop in spans]
@@ -300,7 +302,7 @@ class Spacing:
             if first != last:  # out of line, so it is a title, a note or a faulty row
                 return [line.strip()]
             words[first].append(word[0])
-        return [" ".join(own) for own in words]
+        return [" ".join(group) for group in words]
 
 
 def _has_two_cells(text: str) -> bool:

@@ -44,27 +44,27 @@ def find_header(
     fullest = max(filled, default=0)
     if not fullest:
         return None
-    full = [place for place, n_filled in enumerate(filled) if 2 * n_filled > fullest]
-    first = next(place for place in full if filled[place] >= fullest - 1)
+    full = [index for index, n_filled in enumerate(filled) if 2 * n_filled > fullest]
+    first = next(index for index in full if filled[index] >= fullest - 1)
     is_stated_absent = options.header is False or bool(options.names)
     if not is_stated_absent:
-        place = _row_with_names(rows, full, first, {*map(folded, wanted)}, bool(options.header))
-        if place is None and (options.header or not _is_data(rows, first, full, wanted)):
-            place = first
-        if place is not None:
-            names = [tidy(cell) for cell in rows[place]]
-            return Header(names, place + 1, n_full_rows_above=full.index(place))
+        index = _row_with_names(rows, full, first, {*map(folded, wanted)}, bool(options.header))
+        if index is None and (options.header or not _is_data(rows, first, full, wanted)):
+            index = first
+        if index is not None:
+            names = [tidy(cell) for cell in rows[index]]
+            return Header(names, index + 1, n_full_rows_above=full.index(index))
 
-    def is_row(place: int) -> bool:
-        is_whole = len(rows[place]) == width and filled[place] > 0
-        return filled[place] > 1 or (
-            is_whole and (is_stated_absent or any(map(is_value, rows[place])))
+    def is_row(index: int) -> bool:
+        is_whole = len(rows[index]) == width and filled[index] > 0
+        return filled[index] > 1 or (
+            is_whole and (is_stated_absent or any(map(is_value, rows[index])))
         )
 
     width = len(rows[first])
     start = next(filter(is_row, range(first)), first)
     if not options.names:
-        return Header([f"x{place}" for place in range(width)], start, is_made_up=True)
+        return Header([f"x{index}" for index in range(width)], start, is_made_up=True)
     names = [tidy(name) for name in options.names.split(",")]
     if not fullest <= len(names) <= width:
         raise ValueError(f"--names has {len(names)} names, and the file {width} columns.")
@@ -79,16 +79,16 @@ def _row_with_names(
     rows: Sequence[Row], full: list[int], first: int, names: set[str], is_stated: bool
 ) -> int | None:
     best, most = None, 0
-    for place in full:
-        n_found = len(names & {*map(folded, rows[place])})
+    for index in full:
+        n_found = len(names & {*map(folded, rows[index])})
         if n_found <= most:
             continue
-        look = _Look(rows, place, full)
+        look = _Look(rows, index, full)
         is_header = (
-            is_stated or not look.is_surely_data if place <= first else look.is_surely_a_header
+            is_stated or not look.is_surely_data if index <= first else look.is_surely_a_header
         )
-        if is_header or n_found > 2 or n_found == len(rows[place]):
-            best, most = place, n_found
+        if is_header or n_found > 2 or n_found == len(rows[index]):
+            best, most = index, n_found
         if most == len(names):
             break
     return best
@@ -106,17 +106,17 @@ def _is_data(rows: Sequence[Row], first: int, full: list[int], wanted: Collectio
 class _Look:
     """How the cells of a row compare with the rest of their columns."""
 
-    def __init__(self, rows: Sequence[Row], place: int, full: list[int]) -> None:
-        row = rows[place]
-        others = [rows[other] for other in full if other > place and rows[other] != row]
+    def __init__(self, rows: Sequence[Row], index: int, full: list[int]) -> None:
+        row = rows[index]
+        others = [rows[other] for other in full if other > index and rows[other] != row]
         if len(others) < 3:
-            others += [rows[other] for other in full[1:] if other < place]
+            others += [rows[other] for other in full[1:] if other < index]
         self.n_unlike = 0  # words over numbers or dates, months or years over other numbers
         self.values: list[str] = []  # numbers over numbers, and dates over dates
         self.n_repeated = self.n_unique = 0  # words over words
         for column, cell in enumerate(row[:_COLUMNS_WEIGHED]):
-            cells = [own[column].strip() for own in others if column < len(own)]
-            sample = [own for own in cells[:_ROWS_WEIGHED] if not is_blank(own)]
+            cells = [other_row[column].strip() for other_row in others if column < len(other_row)]
+            sample = [other_row for other_row in cells[:_ROWS_WEIGHED] if not is_blank(other_row)]
             if is_blank(cell) or not sample:
                 continue
             if not holds_values(sample):
@@ -150,7 +150,7 @@ def _is_like(cell: str, sample: list[str]) -> bool:
     """Whether a cell could be one more of these numbers or dates."""
     if not is_value(cell) or is_date(cell) != any(map(is_date, sample)):
         return False
-    numbers = [number for own in sample if (number := number_in(own)) is not None]
+    numbers = [number for text in sample if (number := number_in(text)) is not None]
     is_year = re.fullmatch(r"(19|20)\d\d", cell.strip())
     return not (is_year and numbers) or min(numbers) / 2 < int(cell) < 2 * max(numbers)
 
@@ -169,15 +169,15 @@ def matching_column(name: str, names: Sequence[str]) -> str | None:
     if name in names:
         return name
     for key in (tidy, folded, _letters):
-        matches = [own for own in names if own and key(own) == key(name)]
+        matches = [heading for heading in names if heading and key(heading) == key(name)]
         if len(matches) == 1:
             return matches[0]
     return None
 
 
 def find_columns(wanted: Sequence[str], source: Source) -> list[str]:
-    found = [matching_column(name, source.names) for name in wanted]
-    if missing := [name for name, own in zip(wanted, found, strict=True) if own is None]:
+    headings = [matching_column(name, source.names) for name in wanted]
+    if missing := [name for name, heading in zip(wanted, headings, strict=True) if heading is None]:
         way_out = suggestion(missing[0], [*filter(None, source.names)])
         if source.lacks_header:
             way_out = (
@@ -185,7 +185,7 @@ def find_columns(wanted: Sequence[str], source: Source) -> list[str]:
                 "Use those, name them with --names A,B,C, or if it has one pass --header."
             )
         raise ValueError(f"{source.origin} has no column {some_of(missing)}. {way_out}")
-    return [name for name in found if name is not None]
+    return [name for name in headings if name is not None]
 
 
 def find_column(name: str, source: Source) -> str:

@@ -49,17 +49,17 @@ class Margins:
         end = batch.start_of_notes(records) if is_last else len(table)
         totals = batch.subtotals(end, self._has_subtotals)
         self._has_subtotals |= len(totals) > 1
-        found = {
+        by_kind = {
             "units row": range(n_units),
             "repeated header": batch.repeated_headers(),
             "total row": {*totals, *(batch.footer(end, totals) if is_last else ())},
             "note": range(end, len(table)),
         }
-        for what, rows in found.items():
+        for what, rows in by_kind.items():
             if rows:
                 self.counts[what] += len(rows)
                 self.examples.setdefault(what, " ".join(filter(None, batch.row(min(rows))))[:40])
-        return [row for rows in found.values() for row in rows]
+        return [row for rows in by_kind.values() for row in rows]
 
 
 class _Batch:
@@ -78,8 +78,8 @@ class _Batch:
     def _holds_values(self) -> list[bool]:
         return [holds_values(sample[1:]) for sample in self._samples]
 
-    def _times_in(self, place: int, cell: str) -> int:
-        return int(pc.sum(pc.equal(pc.utf8_trim_whitespace(self._table[place]), cell)).as_py())
+    def _times_in(self, index: int, cell: str) -> int:
+        return int(pc.sum(pc.equal(pc.utf8_trim_whitespace(self._table[index]), cell)).as_py())
 
     def n_unit_rows(self) -> int:
         n_rows = 0
@@ -110,8 +110,8 @@ class _Batch:
         if len(names) < 2:
             return []
         is_header: Any = pc.equal(self._table[len(names) - 1], names[-1])
-        for place in range(len(names) - 1) if pc.any(is_header).as_py() else ():
-            is_header = pc.and_(is_header, pc.equal(self._table[place], names[place]))
+        for index in range(len(names) - 1) if pc.any(is_header).as_py() else ():
+            is_header = pc.and_(is_header, pc.equal(self._table[index], names[index]))
         rows: list[int] = np.flatnonzero(is_header).tolist()
         return rows if rows and any(self._holds_values) else []
 
@@ -119,15 +119,15 @@ class _Batch:
         """The first of the last rows that hold only prose; the number of rows if there is none."""
         start = n_rows = len(self._table)
         for row in range(n_rows - 1, max(n_rows - _LAST_ROWS, 0), -1):
-            filled = [(place, cell) for place, cell in enumerate(self.row(row)) if cell]
+            filled = [(index, cell) for index, cell in enumerate(self.row(row)) if cell]
             if not filled or self._table.num_columns == 1:
                 break
-            place, cell = filled[0]
-            is_marked = opens_a_note(cell) and not opens_a_note(self._samples[place][0])
-            is_out_of_place = self._holds_values[place]
+            index, cell = filled[0]
+            is_marked = opens_a_note(cell) and not opens_a_note(self._samples[index][0])
+            is_out_of_place = self._holds_values[index]
             if not is_word(cell) or (len(filled) > 1 and not (is_marked and is_out_of_place)):
                 break
-            is_prose = len(cell.split()) > 2 and self._times_in(place, cell) == 1
+            is_prose = len(cell.split()) > 2 and self._times_in(index, cell) == 1
             follows_gap = records[row] - records[row - 1] > 1
             if is_marked or (is_prose and (follows_gap or is_out_of_place)):
                 start = row
@@ -136,10 +136,10 @@ class _Batch:
     def subtotals(self, end: int, are_expected: bool) -> list[int]:
         """Rows that are labelled as totals, if their sums hold or a number should stand there."""
         labelled: dict[int, int] = {}
-        for place in range(min(_LABEL_COLUMNS, self._table.num_columns - 1))[::-1]:
-            if place == 0 or not self._holds_values[place]:
-                is_label = pc.match_substring_regex(self._table[place][:end], _TOTAL_LABEL)
-                labelled |= dict.fromkeys(np.flatnonzero(is_label).tolist(), place)
+        for index in range(min(_LABEL_COLUMNS, self._table.num_columns - 1))[::-1]:
+            if index == 0 or not self._holds_values[index]:
+                is_label = pc.match_substring_regex(self._table[index][:end], _TOTAL_LABEL)
+                labelled |= dict.fromkeys(np.flatnonzero(is_label).tolist(), index)
         rows = sorted(labelled)
         tried = rows[:_SUBTOTALS_TRIED]
         n_totals = sum(self._is_total(row, labelled[row], rows) for row in tried)
@@ -168,15 +168,15 @@ class _Batch:
         """A last total, whose sums need not hold or be in view, and the statistics below it."""
         for row in range(end - 1, max(end - 1 - _MOST_FOOTER_ROWS, 1), -1):
             cells = self.row(row)
-            place, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
-            if len(cells) == 1 or not self._has_only_figures(row, place):
+            index, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
+            if len(cells) == 1 or not self._has_only_figures(row, index):
                 break
             if not is_word(label):
                 return range(row, end if self._is_unlabelled_total(row, totals) else row)
             is_bare = _BARE_TOTAL.fullmatch(folded(label))
-            if is_bare and (row in totals or self._stands_out(row, place)):
+            if is_bare and (row in totals or self._stands_out(row, index)):
                 return range(row, end)
-            if self._times_in(place, label) > 1:
+            if self._times_in(index, label) > 1:
                 break
         return range(0)
 
@@ -213,11 +213,11 @@ class _Batch:
 
     def _figures(self, row: int) -> list[list[Floats]]:
         """The columns in which a row has a figure, each read with either decimal mark."""
-        places = [place for place, cell in enumerate(self.row(row)) if is_value(cell)][:4]
-        for place in set(places) - self._numbers.keys():
-            texts = pc.utf8_trim_whitespace(self._table[place]).combine_chunks().dictionary_encode()
-            self._numbers[place] = [
+        indices = [index for index, cell in enumerate(self.row(row)) if is_value(cell)][:4]
+        for index in set(indices) - self._numbers.keys():
+            texts = pc.utf8_trim_whitespace(self._table[index]).combine_chunks().dictionary_encode()
+            self._numbers[index] = [
                 values.take(texts.indices).to_numpy(zero_copy_only=False)
                 for values in parse_numbers(texts.dictionary).values()
             ]
-        return [self._numbers[place] for place in places]
+        return [self._numbers[index] for index in indices]

@@ -20,8 +20,8 @@ from secateur.io.headers import matching_column
 from secateur.io.margins import Margins
 from secateur.io.source import FileOptions, Source
 from secateur.model.arrays import Ints
-from secateur.model.schema import Column, Level, Notation
-from secateur.model.spellings import level_text, number_in
+from secateur.model.schema import Category, Column, Notation
+from secateur.model.spellings import category_text, number_in
 from secateur.support import refuse_columns, some_of
 
 # What a column is wanted as: a stated kind, a model's column, or with None what it looks like.
@@ -103,13 +103,15 @@ class Reader:
     def place_of(self, cells: FileRows, row: int) -> str:
         return f"{self.source.origin}, {self.source.place_of(int(cells.records[row]))}"
 
-    def missing_values(self, names: Sequence[str]) -> list[Level] | dict[str, list[Level]] | None:
+    def missing_values(
+        self, names: Sequence[str]
+    ) -> list[Category] | dict[str, list[Category]] | None:
         """`--blank` as the estimator's parameter, once these columns have been read."""
         by_name = {name: [*self._codes.get(name, ())] for name in names}
         for name, codes in by_name.items():
             mark = self.notations.get(name, Notation()).decimal
             if mark and codes:  # 9.999 may be a code for 9999
-                values = parse_numbers(pa.array([*map(level_text, codes)]))[mark]
+                values = parse_numbers(pa.array([*map(category_text, codes)]))[mark]
                 codes += [value for value in values.drop_null().to_pylist() if value not in codes]
         first = by_name[names[0]]
         if all(codes == first for codes in by_name.values()):
@@ -150,13 +152,16 @@ class Reader:
                     )
                 if unformatted is not typed[name]:
                     column = self._text_column(cells, name, typed[name], wanted)
-                typed[name] = self._levels(column)
+                typed[name] = self._categories(column)
         values, faults = self._conventions.read(readings)
         refuse_columns({fault.column: str(fault) for fault in faults})
         for reading in readings:
             if not isinstance(kinds[reading.column.name], Column):
                 self.notations[reading.column.name] = self._conventions.notation(reading)
-        return {name: self._without_codes(name, own) for name, own in (typed | values).items()}
+        return {
+            name: self._without_codes(name, column_values)
+            for name, column_values in (typed | values).items()
+        }
 
     def as_written(self, cells: FileRows, columns: Mapping[str, Column]) -> pa.Table:
         """These columns as a database would be given them, with nothing tidied."""
@@ -170,7 +175,7 @@ class Reader:
         if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
             return False
         if isinstance(wanted, Column):
-            return not wanted.has_levels
+            return not wanted.has_categories
         return wanted == "number" or not self.source.is_typed
 
     def _plain_column(self, cells: FileRows, name: str) -> pa.Array:
@@ -195,8 +200,8 @@ class Reader:
         text = values.cast(pa.large_string()).combine_chunks()
         return TextColumn(name, text, lambda row: self.place_of(cells, row), codes, order)
 
-    def _levels(self, column: TextColumn) -> pa.Array:
-        name, levels = column.name, column.levels(self._options.keep_case)
+    def _categories(self, column: TextColumn) -> pa.Array:
+        name, categories = column.name, column.categories(self._options.keep_case)
         words = column.blank_words()
         if words and name not in self._codes:
             self.notes.append(
@@ -207,9 +212,9 @@ class Reader:
                 f"In {name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} "
                 "are one level. --keep-case keeps them apart."
             )
-        spellings = column.spellings_except(levels.drop_null().unique())
+        spellings = column.spellings_except(categories.drop_null().unique())
         self.notations[name] = Notation(tuple(spellings), tuple(sorted(words)))
-        return levels
+        return categories
 
     def _without_codes(self, name: str, values: pa.Array) -> pa.Array:
         if not self._codes.get(name) or pa.types.is_nested(values.type):
@@ -220,17 +225,17 @@ class Reader:
         return values.take(pa.array(np.arange(len(values)), mask=is_blank))
 
 
-def stated_codes(words: Sequence[str] | None, names: list[str]) -> dict[str, tuple[Level, ...]]:
+def stated_codes(words: Sequence[str] | None, names: list[str]) -> dict[str, tuple[Category, ...]]:
     """By column, the codes of `--blank`: each is for all columns, or is written COLUMN=CODE."""
-    codes: dict[str, tuple[Level, ...]] = {}
+    codes: dict[str, tuple[Category, ...]] = {}
     for word in words or ():
         start, sign, rest = word.partition("=")
-        own = matching_column(start, names) if start and sign else None
-        text = rest if own else word
-        code: Level = text
-        if number_in(text) is not None and "," not in text and level_text(float(text)) == text:
+        heading = matching_column(start, names) if start and sign else None
+        text = rest if heading else word
+        code: Category = text
+        if number_in(text) is not None and "," not in text and category_text(float(text)) == text:
             code = int(text) if float(text).is_integer() else float(text)
-        for name in [own] if own else names:
+        for name in [heading] if heading else names:
             codes[name] = (*codes.get(name, ()), *([code] if text else []))
     return codes
 

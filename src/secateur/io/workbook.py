@@ -12,7 +12,7 @@ import pyarrow as pa
 from secateur.io.headers import ROWS_SEARCHED, checked_names, find_header
 from secateur.io.source import FileOptions, Source, text_batches
 from secateur.model.arrays import Ints
-from secateur.model.spellings import folded, level_text
+from secateur.model.spellings import category_text, folded
 from secateur.support import require, suggestion
 
 
@@ -31,17 +31,17 @@ class Workbook(Source):
         except calamine.CalamineError as error:
             raise ValueError(f"{origin} is no workbook that can be read ({error}).") from None
 
-        found = []
+        candidates = []
         for sheet in (sheet for sheet in sheets if sheet.start):
             rows = _rows(sheet)
             head = [[*map(_text, row)] for row in rows[:ROWS_SEARCHED]]
             if header := find_header(head, wanted, options):
                 n_matched = len({*map(folded, header.names)} & {*map(folded, wanted)})
-                found.append((n_matched, sheet.name, header, rows))
-        if not found:
+                candidates.append((n_matched, sheet.name, header, rows))
+        if not candidates:
             raise ValueError(f"{origin} is empty.")
-        _, sheet_name, header, rows = max(found, key=lambda entry: entry[0])
-        self.origin = f"{origin}, sheet {sheet_name!r}" if len(found) > 1 else origin
+        _, sheet_name, header, rows = max(candidates, key=lambda entry: entry[0])
+        self.origin = f"{origin}, sheet {sheet_name!r}" if len(candidates) > 1 else origin
         self.names, self.lacks_header = checked_names(header.names, self.origin), header.is_made_up
         self.n_titles = header.n_full_rows_above
         self._first_row, self._rows = header.first_data_row, rows[header.first_data_row :]
@@ -53,8 +53,8 @@ class Workbook(Source):
         return f"row {self._first_row + record + 1}"
 
     def with_plain_numbers(self, name: str, cells: pa.ChunkedArray, records: Ints) -> Any:
-        place = self.names.index(name)
-        stored = [self._rows[record][place] for record in records.tolist()]
+        index = self.names.index(name)
+        stored = [self._rows[record][index] for record in records.tolist()]
         if not any(map(_has_fraction, stored)):
             return cells
         texts = [_without_mark(cell) if _has_fraction(cell) else _text(cell) for cell in stored]
@@ -95,4 +95,4 @@ def _text(cell: Any) -> str:
         return str(cell).upper()
     if isinstance(cell, float) and abs(cell) >= 1e15:
         return repr(cell)
-    return cell.isoformat() if isinstance(cell, dt.date) else level_text(cell)
+    return cell.isoformat() if isinstance(cell, dt.date) else category_text(cell)

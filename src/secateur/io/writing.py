@@ -101,10 +101,10 @@ def _write_workbook(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
     with require("xlsxwriter", "excel").Workbook(file, settings) as book:
         sheet = book.add_worksheet()
         for number, row in enumerate(chain([first.column_names], rows)):
-            for place, value in enumerate(map(_as_excel_keeps_it, row)):
+            for index, value in enumerate(map(_as_excel_keeps_it, row)):
                 # `write` would make formulas and links of some text; `write_string` never does.
                 write = sheet.write_string if isinstance(value, str) else sheet.write
-                if write(number, place, value):
+                if write(number, index, value):
                     raise ValueError(
                         f"A sheet holds {EXCEL_ROWS:,} rows, and a cell {EXCEL_CELL:,} characters. "
                         "This result has more: write it as .csv or .parquet."

@@ -16,8 +16,8 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     return np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
 
 
-def sums_by(places: Ints, values: Floats, n_places: int = 0) -> Floats:
+def sums_by(indices: Ints, values: Floats, n_indices: int = 0) -> Floats:
     """The sum of the values in each place; of each column, if they are a matrix."""
     if values.ndim == 2:
-        return np.column_stack([sums_by(places, column, n_places) for column in values.T])
-    return np.bincount(places, values, n_places).astype(np.float64, copy=False)
+        return np.column_stack([sums_by(indices, column, n_indices) for column in values.T])
+    return np.bincount(indices, values, n_indices).astype(np.float64, copy=False)

@@ -10,7 +10,7 @@ import numpy as np
 
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
-from secateur.model.tree import BY_BLANK, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
+from secateur.model.tree import BY_MISSING, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
 
 
 @dataclass(frozen=True)
@@ -21,72 +21,76 @@ class Range:
     low: float | None = None
     high: float | None = None
     has_values: bool = True
-    has_blank: bool = False
+    has_missing: bool = False
 
     def __and__(self, other: Any) -> Range:
         low = max((bound for bound in (self.low, other.low) if bound is not None), default=None)
         high = min((bound for bound in (self.high, other.high) if bound is not None), default=None)
         is_empty = low is not None and high is not None and low >= high
         has_values = self.has_values and other.has_values and not is_empty
-        return Range(self.column, low, high, has_values, self.has_blank and other.has_blank)
+        return Range(self.column, low, high, has_values, self.has_missing and other.has_missing)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.has_values or self.has_blank)
+        return not (self.has_values or self.has_missing)
 
     @property
     def has_all_values(self) -> bool:
         return self.has_values and self.low is None and self.high is None
 
-    def __or__(self, blank: Any) -> Range:
+    def __or__(self, missing: Any) -> Range:
         """Only blanks are ever left undecided by a cut."""
-        return replace(self, has_blank=self.has_blank or blank.has_blank)
+        return replace(self, has_missing=self.has_missing or missing.has_missing)
 
     def narrowed(self, possible: Any) -> Range:
         """Bounds from higher up are not repeated: the tree shows them there."""
-        return replace(self, has_blank=self.has_blank and possible.has_blank)
+        return replace(self, has_missing=self.has_missing and possible.has_missing)
 
 
 @dataclass(frozen=True)
-class LevelSet:
+class CategorySet:
     """The levels at these positions, or if negated all others, new ones too; and perhaps blanks."""
 
     column: Column
-    levels: frozenset[int]
+    categories: frozenset[int]
     is_negated: bool = False
-    has_blank: bool = False
+    has_missing: bool = False
 
-    def __and__(self, other: Any) -> LevelSet:
-        has_blank = self.has_blank and other.has_blank
+    def __and__(self, other: Any) -> CategorySet:
+        has_missing = self.has_missing and other.has_missing
         if self.is_negated and other.is_negated:
-            return LevelSet(self.column, self.levels | other.levels, True, has_blank)
+            return CategorySet(self.column, self.categories | other.categories, True, has_missing)
         listed, rest = (other, self) if self.is_negated else (self, other)
-        levels = listed.levels - rest.levels if rest.is_negated else listed.levels & rest.levels
-        return LevelSet(self.column, levels, False, has_blank)
+        categories = (
+            listed.categories - rest.categories
+            if rest.is_negated
+            else listed.categories & rest.categories
+        )
+        return CategorySet(self.column, categories, False, has_missing)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.has_values or self.has_blank)
+        return not (self.has_values or self.has_missing)
 
     @property
     def has_values(self) -> bool:
-        return bool(self.levels) or self.is_negated
+        return bool(self.categories) or self.is_negated
 
     @property
     def has_all_values(self) -> bool:
-        return self.is_negated and not self.levels
+        return self.is_negated and not self.categories
 
-    def __invert__(self) -> LevelSet:
-        return LevelSet(self.column, self.levels, not self.is_negated, not self.has_blank)
+    def __invert__(self) -> CategorySet:
+        return CategorySet(self.column, self.categories, not self.is_negated, not self.has_missing)
 
-    def __or__(self, other: Any) -> LevelSet:
+    def __or__(self, other: Any) -> CategorySet:
         return ~(~self & ~other)
 
-    def narrowed(self, possible: Any) -> LevelSet:
+    def narrowed(self, possible: Any) -> CategorySet:
         return self & possible
 
 
-Condition = Range | LevelSet
+Condition = Range | CategorySet
 
 
 @dataclass(frozen=True)
@@ -116,14 +120,14 @@ class Branch:
         """The test, less any levels and blanks that cannot have come this far."""
         if self.test is None:
             return None
-        own, undecided = self.test.condition, self.test.undecided
+        met, undecided = self.test.condition, self.test.undecided
         for clause in self.rule:
-            if clause.condition.column is own.column:
-                own = own.narrowed(clause.reach)
+            if clause.condition.column is met.column:
+                met = met.narrowed(clause.reach)
                 undecided = undecided and undecided.narrowed(clause.reach)
         if undecided is None or undecided.is_empty:
-            return Test(own)
-        return replace(self.test, condition=own, undecided=undecided)
+            return Test(met)
+        return replace(self.test, condition=met, undecided=undecided)
 
 
 @dataclass(frozen=True)
@@ -174,26 +178,26 @@ def condition_of(model: Model, split: int, side: int, takes_rest: bool = False) 
     record = model.tree.splits[split]
     column = model.schema.columns[record["column"]]
     sides = {side, UNDECIDED} if takes_rest else {side}
-    has_blank, cut = int(record["blank_side"]) in sides, float(record["cut"])
-    if record["test"] == BY_BLANK:
-        if column.has_levels:
-            return LevelSet(column, frozenset(), side == LEFT, has_blank)
-        return Range(column, has_values=side == LEFT, has_blank=has_blank)
+    has_missing, cut = int(record["missing_side"]) in sides, float(record["cut"])
+    if record["test"] == BY_MISSING:
+        if column.has_categories:
+            return CategorySet(column, frozenset(), side == LEFT, has_missing)
+        return Range(column, has_values=side == LEFT, has_missing=has_missing)
     if record["test"] == BY_SUBSET:
-        entries = model.tree.levels[record["levels_start"] : record["levels_stop"]]
-        levels, level_sides = entries >> 1, entries & 1
+        entries = model.tree.categories[record["categories_start"] : record["categories_stop"]]
+        categories, category_sides = entries >> 1, entries & 1
     elif record["test"] == BY_ORDER:
-        levels = np.arange(len(column.levels))
-        level_sides = (levels > cut) ^ record["low_side"]
+        categories = np.arange(len(column.categories))
+        category_sides = (categories > cut) ^ record["low_side"]
     elif side == UNDECIDED:
-        return Range(column, has_values=False, has_blank=has_blank)
+        return Range(column, has_values=False, has_missing=has_missing)
     else:
         cut = _last_value_up_to(cut, column)
         low, high = (None, cut) if side == record["low_side"] else (cut, None)
-        return Range(column, low, high, has_blank=has_blank)
+        return Range(column, low, high, has_missing=has_missing)
     is_negated = UNDECIDED in sides
-    listed = levels[(level_sides == side) != is_negated]
-    return LevelSet(column, frozenset(listed.tolist()), is_negated, has_blank)
+    listed = categories[(category_sides == side) != is_negated]
+    return CategorySet(column, frozenset(listed.tolist()), is_negated, has_missing)
 
 
 def _last_value_up_to(cut: float, column: Column) -> float:
@@ -207,14 +211,14 @@ def _last_value_up_to(cut: float, column: Column) -> float:
     return float(np.floor(cut))
 
 
-def parts_level_from_blank(model: Model, column: Column, level: int) -> bool:
+def parts_category_from_missing(model: Model, column: Column, category: int) -> bool:
     """Whether any split of the subtree sends this level one way and a blank the other."""
     for node in np.flatnonzero(model.is_split).tolist():
         test: Test | None = way_to(model, node, LEFT)
         while test:
             for met in (test.condition, test.undecided):
-                is_own = isinstance(met, LevelSet) and met.column is column
-                if is_own and ((level in met.levels) != met.is_negated) != met.has_blank:  # type: ignore[union-attr]
+                is_own = isinstance(met, CategorySet) and met.column is column
+                if is_own and ((category in met.categories) != met.is_negated) != met.has_missing:  # type: ignore[union-attr]
                     return True
             test = test.otherwise
     return False
@@ -223,9 +227,9 @@ def parts_level_from_blank(model: Model, column: Column, level: int) -> bool:
 def _extended(rule: tuple[Clause, ...], test: Test) -> tuple[Clause, ...]:
     """The rule with one more test, merged into an earlier clause on its column if that is exact."""
     new = Clause.of(test)
-    for place, old in enumerate(rule):
+    for index, old in enumerate(rule):
         if old.condition.column is new.condition.column and (merged := _merged(old, new)):
-            return (*rule[:place], merged, *rule[place + 1 :])
+            return (*rule[:index], merged, *rule[index + 1 :])
     return (*rule, new)
 
 

@@ -39,7 +39,7 @@ class Model:
     task: Task
     tree: Tree
     path: PathArrays
-    blanks: Ints  # per column, in the training rows
+    n_missing: Ints  # per column, in the training rows
     is_split: Bools  # the splits that pruning kept
     alpha: float  # in the user's units; NaN if no alpha gives this subtree
     follow_up: FollowUp | None = None
@@ -56,12 +56,12 @@ class Model:
     def training_risk(self) -> Floats:
         return (self.before_refit or self.tree).risk
 
-    def without_unused_levels(self) -> Model:
+    def without_unused_categories(self) -> Model:
         """With no level's name from a column that no split has: they may be people's."""
         used = set(self.tree.splits["column"].tolist())
         columns = [
-            column.without_names() if column.levels and place not in used else column
-            for place, column in enumerate(self.schema.columns)
+            column.without_names() if column.categories and index not in used else column
+            for index, column in enumerate(self.schema.columns)
         ]
         return replace(self, schema=replace(self.schema, columns=tuple(columns)))
 
@@ -85,7 +85,7 @@ class Model:
         """The subtree's splits. The nodes beneath its leaves are still there, out of reach."""
         nodes = self.tree.nodes.copy()
         nodes["left"][~self.is_split] = 0
-        return Structure(nodes, self.tree.splits, self.tree.levels)
+        return Structure(nodes, self.tree.splits, self.tree.categories)
 
     @cached_property
     def n_leaves(self) -> int:
@@ -147,11 +147,11 @@ class Model:
 
     def importances(self, with_surrogates: bool) -> Floats:
         """Each column's share of the gain. A surrogate earns its adjusted agreement's part."""
-        places, primaries = self._routing_splits()
+        indices, primaries = self._routing_splits()
         splits = self.tree.splits
-        share = np.where(places == primaries, 1.0, splits["gain"][places] * with_surrogates)
+        share = np.where(indices == primaries, 1.0, splits["gain"][indices] * with_surrogates)
         credit = share * splits["gain"][primaries]
-        gains = np.bincount(splits["column"][places], credit, len(self.schema.columns))
+        gains = np.bincount(splits["column"][indices], credit, len(self.schema.columns))
         return np.asarray(gains / (gains.sum() or 1.0))
 
     def _routing_splits(self) -> tuple[Ints, Ints]:
@@ -235,8 +235,8 @@ class FollowUp:
 
     def curve(self, records: Ints) -> SurvivalCurve:
         """The curve of these records together."""
-        times, place = np.unique(self.times[records], return_inverse=True)
+        times, index = np.unique(self.times[records], return_inverse=True)
         parts = self.events[records], self.exits[records]
-        events, exits = (np.bincount(place, part).astype(np.float64) for part in parts)
+        events, exits = (np.bincount(index, part).astype(np.float64) for part in parts)
         at_risk = exits[::-1].cumsum()[::-1]
         return SurvivalCurve(times, np.cumprod(1 - events / at_risk), events, at_risk)

@@ -11,15 +11,15 @@ import numpy as np
 
 from secateur.model.arrays import Ints
 from secateur.model.dates import ORDERS, WrittenDate
-from secateur.model.spellings import Spellings, folded, level_text, number_in
-from secateur.model.tree import UNSEEN_LEVEL
+from secateur.model.spellings import Spellings, category_text, folded, number_in
+from secateur.model.tree import UNSEEN_CATEGORY
 
 Kind: TypeAlias = Literal["number", "date", "datetime", "category", "ordered"]
-Level: TypeAlias = str | bool | int | float
+Category: TypeAlias = str | bool | int | float
 
 MICROSECONDS_PER_DAY = 86_400_000_000
 # What `Column.spellings` finds for a cell that is none of the levels.
-NEW_LEVEL, BLANK_LEVEL = int(UNSEEN_LEVEL), -2
+NEW_CATEGORY, MISSING_CATEGORY = int(UNSEEN_CATEGORY), -2
 
 _YES_AND_NO = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
 _REWRITTEN_MARKS = {"%": "e-2", "(": "-", "\u2212": "-", "\u2013": "-"}
@@ -54,33 +54,38 @@ class Column:
     """How a column becomes numbers.
 
     A date is whole days since 1970, a datetime whole microseconds, and a level its position in
-    `levels`. A month is its first day. A blank is NaN, and so is any of `missing_values`.
+    `categories`. A month is its first day. A blank is NaN, and so is any of `missing_values`.
     """
 
     name: str
     kind: Kind = "number"
-    levels: tuple[Level, ...] = ()
+    categories: tuple[Category, ...] = ()
     is_zoned: bool = False  # a datetime with a time zone, held as UTC
     n_bins: int | None = None  # if its cuts could fall only at so many quantiles
-    missing_values: tuple[Level, ...] = ()
+    missing_values: tuple[Category, ...] = ()
     notation: Notation | None = None
     direction: Literal[-1, 0, 1] = 0  # of a monotonic constraint
     # Of a column that no split uses, only this much is kept of its levels.
-    n_unnamed_levels: int = 0
-    had_text_levels: bool = False
+    n_unnamed_categories: int = 0
+    had_text_categories: bool = False
 
     def without_names(self) -> Column:
-        kept = {"n_unnamed_levels": len(self.levels), "had_text_levels": self.has_text_levels}
-        return replace(self, levels=(), notation=None, **kept)  # type: ignore[arg-type]
+        kept = {
+            "n_unnamed_categories": len(self.categories),
+            "had_text_categories": self.has_text_categories,
+        }
+        return replace(self, categories=(), notation=None, **kept)  # type: ignore[arg-type]
 
     @property
-    def has_text_levels(self) -> bool:
+    def has_text_categories(self) -> bool:
         """Whether any is text, or a whole number too long for a double."""
-        are_text = (isinstance(level, str) or abs(level) >= 2**53 for level in self.levels)
-        return self.had_text_levels or any(are_text)
+        are_text = (
+            isinstance(category, str) or abs(category) >= 2**53 for category in self.categories
+        )
+        return self.had_text_categories or any(are_text)
 
     @property
-    def has_levels(self) -> bool:
+    def has_categories(self) -> bool:
         return self.kind in ("category", "ordered")
 
     @property
@@ -90,50 +95,57 @@ class Column:
     @property
     def has_months(self) -> bool:
         layouts = self.notation.layouts if self.notation else ()
-        return self.kind == "date" and bool(layouts) and not any("d" in own for own in layouts)
+        return (
+            self.kind == "date" and bool(layouts) and not any("d" in layout for layout in layouts)
+        )
 
     @cached_property
-    def has_numeric_levels(self) -> bool:
+    def has_numeric_categories(self) -> bool:
         """Whether its levels are numbers by type, which a double holds exactly."""
-        return self.has_levels and all(
-            not isinstance(level, str | bool) and abs(level) < 2**53 for level in self.levels
+        return self.has_categories and all(
+            not isinstance(category, str | bool) and abs(category) < 2**53
+            for category in self.categories
         )
 
     @cached_property
     def meanings(self) -> dict[object, int]:
-        """The position of each level, and BLANK_LEVEL for each text or code that is a blank."""
-        levels: dict[object, int] = {level: place for place, level in enumerate(self.levels)}
+        """Each category's index, and MISSING_CATEGORY for each text or code that is a blank."""
+        categories: dict[object, int] = {
+            category: index for index, category in enumerate(self.categories)
+        }
         blanks: list[object] = [*(self.notation.blanks if self.notation else ())]
-        known = Spellings(levels, BLANK_LEVEL, NEW_LEVEL)
-        blanks += [text for text in map(level_text, self.missing_values) if known.find(text) < 0]
-        return dict.fromkeys(blanks, BLANK_LEVEL) | levels
+        known = Spellings(categories, MISSING_CATEGORY, NEW_CATEGORY)
+        blanks += [text for text in map(category_text, self.missing_values) if known.find(text) < 0]
+        return dict.fromkeys(blanks, MISSING_CATEGORY) | categories
 
     @cached_property
     def spellings(self) -> Spellings:
-        return Spellings(self.meanings, BLANK_LEVEL, NEW_LEVEL)
+        return Spellings(self.meanings, MISSING_CATEGORY, NEW_CATEGORY)
 
     def is_missing_code(self, cell: object) -> bool:
         """Whether a cell is one of `missing_values`, in any spelling. False is never the code 0."""
-        text = level_text(cell)
+        text = category_text(cell)
         return not self._missing_likenesses.isdisjoint((folded(text), number_in(text)))
 
     @cached_property
     def _missing_likenesses(self) -> set[Any]:
-        texts = [level_text(code) for code in self.missing_values]
+        texts = [category_text(code) for code in self.missing_values]
         return {*map(folded, texts), *map(number_in, texts)} - {None}
 
     @cached_property
     def yes_and_no(self) -> dict[bool, int]:
         """If its levels are only yes and no, which importers make booleans: their positions."""
-        truths = [_YES_AND_NO.get(folded(level_text(level))) for level in self.levels[:3]]
+        truths = [
+            _YES_AND_NO.get(folded(category_text(category))) for category in self.categories[:3]
+        ]
         if None in truths or len(set(truths)) < len(truths):
             return {}
-        return {bool(truth): place for place, truth in enumerate(truths)}
+        return {bool(truth): index for index, truth in enumerate(truths)}
 
     @cached_property
     def missing_numbers(self) -> tuple[float, ...]:
         """The values of `missing_values`; of -999.9, also what a 4-byte float makes of it."""
-        texts = [level_text(code).lower() for code in self.missing_values]
+        texts = [category_text(code).lower() for code in self.missing_values]
         values = [float(value) for value in map(number_in, texts) if value is not None]
         values += [float(text) for text in texts if text in ("inf", "-inf")]
         with np.errstate(over="ignore"):
@@ -165,5 +177,5 @@ class Schema:
         return np.array([column.direction for column in self.columns], np.int8)
 
     @cached_property
-    def places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.names)}
+    def indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}

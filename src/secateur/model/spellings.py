@@ -28,9 +28,13 @@ def is_null(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def level_text(level: object) -> str:
+def category_text(category: object) -> str:
     """A level as text, so that 7, 7.0 and "7" are one level and "007" can be another."""
-    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
+    return (
+        str(int(category))
+        if isinstance(category, float) and category.is_integer()
+        else str(category)
+    )
 
 
 def tidy(text: str) -> str:
@@ -66,21 +70,21 @@ class Spellings:
     """
 
     def __init__(self, meanings: Mapping[object, int], blank: int, new: int) -> None:
-        self._exact = {level_text(level): meaning for level, meaning in meanings.items()}
-        self._numbers = {level for level in meanings if not isinstance(level, str)}
+        self._exact = {category_text(category): meaning for category, meaning in meanings.items()}
+        self._numbers = {category for category in meanings if not isinstance(category, str)}
         self._blank, self._new = blank, new
 
     def find(self, cell: object) -> int:
         if isinstance(cell, bytes) and str(cell) not in self._exact:
             cell = cell.decode()
-        text = level_text(cell)
+        text = category_text(cell)
         if not isinstance(cell, str) and cell not in self._numbers:
             self._check_one_meaning(text)
         if text in self._exact:
             return self._exact[text]
         for meanings, likeness in zip(self._by_likeness, likenesses(text), strict=True):
-            if len(found := meanings.get(likeness, ())) == 1:
-                return next(iter(found))
+            if len(alike := meanings.get(likeness, ())) == 1:
+                return next(iter(alike))
         return self._blank if tidy(text).lower() in USUAL_BLANKS else self._new
 
     def _check_one_meaning(self, text: str) -> None:

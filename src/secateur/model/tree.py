@@ -17,15 +17,17 @@ LEFT, RIGHT, UNDECIDED = 0, 1, -1
 
 # What a split asks of a value.
 BY_CUT = 0  # is the number at most the cut?
-BY_ORDER = 1  # the same, of a level's place in its order
-BY_SUBSET = 2  # which of two sets has the level?
-BY_BLANK = 3  # is there a value at all?
+BY_ORDER = 1  # the same, of a category's place in its order
+BY_SUBSET = 2  # which of two sets has the category?
+BY_MISSING = 3  # is there a value at all?
 
-# An encoded level is its position in the schema, a blank is NaN, and a new level is this.
-UNSEEN_LEVEL = -1.0
+# An encoded category is its position in the schema, a missing value is NaN, and a new category is
+# this.
+UNSEEN_CATEGORY = -1.0
 
-# How a value met one split: placed by it, blank, a new level, or a level that the node lacked.
-PLACED, BLANK, NEW, UNPLACED = range(4)
+# How a value met one split: placed by it, missing, a new category, or a category that the node
+# lacked.
+PLACED, MISSING, NEW, UNPLACED = range(4)
 
 SPLIT = np.dtype(
     [
@@ -33,9 +35,9 @@ SPLIT = np.dtype(
         ("column", "i4"),
         ("test", "i1"),
         ("low_side", "i1"),  # where values up to the cut go: RIGHT only in a surrogate
-        ("blank_side", "i1"),  # UNDECIDED where training did not settle it
-        ("levels_start", "i8"),  # a BY_SUBSET split's slice of Tree.levels
-        ("levels_stop", "i8"),
+        ("missing_side", "i1"),  # UNDECIDED where training did not settle it
+        ("categories_start", "i8"),  # a BY_SUBSET split's slice of Tree.categories
+        ("categories_stop", "i8"),
         ("below", "f8"),  # the training values on either side of the cut
         ("above", "f8"),
         ("gain", "f8"),  # the fall in the criterion; of a surrogate, its adjusted agreement
@@ -62,7 +64,7 @@ DETOUR = np.dtype(
         ("first_longer", "i8"),  # with "next", the list of routes that add one to this route
         ("next", "i8"),
         ("child", "i4"),  # where the row went
-        ("ways", "i4"),  # two bits for each split that was tried: PLACED, BLANK, NEW or UNPLACED
+        ("ways", "i4"),  # two bits for each split that was tried: PLACED, MISSING, NEW or UNPLACED
         ("split", "i4"),  # the split that decided; the node's own if none did
     ],
     align=True,
@@ -78,7 +80,7 @@ class Structure:
 
     nodes: Records  # of NODE
     splits: Records  # of SPLIT
-    levels: Ints  # 2 * level + side, rising within each split
+    categories: Ints  # 2 * category + side, rising within each split
 
     @property
     def is_split(self) -> Bools:

@@ -82,8 +82,8 @@ def pruning_path(root: Node, *, n_rows: float = 1) -> PruningPath:
         parents.append(parent)
         risks.append(float(node.risk) / n_rows)
         names.append(str(node.name or position or "root"))
-        for place in range(len(node.children), 0, -1):
-            stack.append((node.children[place - 1], number, f"{position}.{place}".lstrip(".")))
+        for index in range(len(node.children), 0, -1):
+            stack.append((node.children[index - 1], number, f"{position}.{index}".lstrip(".")))
     parent_of, risk = np.array(parents, np.int32), np.array(risks, np.float64)
     return PruningPath(find_path(parent_of, risk), parent_of, risk, float(n_rows), _names=names)
 
@@ -115,16 +115,16 @@ class Comparison:
         starts = [0.0, *self.crossovers]
         ends = [f"to {figure(alpha, 6)}" for alpha in self.crossovers] + ["and above"]
         ranges = {
-            place: f"{figure(start, 6)} {end}"
-            for place, start, end in zip(self.envelope, starts, ends, strict=True)
+            index: f"{figure(start, 6)} {end}"
+            for index, start, end in zip(self.envelope, starts, ends, strict=True)
         }
         cost_heading = "" if self.alpha is None else f"cost at {figure(self.alpha, 6)}"
         winner_mark = "← tie" if self.is_tie else "← least"
         rows = [["leaves", "risk", cost_heading, "best for alpha", ""]]
-        for place, (n_leaves, risk) in enumerate(zip(self.n_leaves, self.risks, strict=True)):
-            cost = "" if self.costs is None else figure(self.costs[place], 6)
-            mark = winner_mark if place in self.winners else ""
-            rows.append([str(n_leaves), figure(risk, 6), cost, ranges.get(place, "none"), mark])
+        for index, (n_leaves, risk) in enumerate(zip(self.n_leaves, self.risks, strict=True)):
+            cost = "" if self.costs is None else figure(self.costs[index], 6)
+            mark = winner_mark if index in self.winners else ""
+            rows.append([str(n_leaves), figure(risk, 6), cost, ranges.get(index, "none"), mark])
         return grid_text(rows, left_aligned=(3, 4))
 
 
@@ -160,8 +160,8 @@ def _envelope(n_leaves: Ints, risks: Floats, by_size: Ints) -> tuple[list[int], 
     parent = np.concatenate([[-1], links, links]).astype(np.int32)
     sizes = np.concatenate([np.ones(len(best), np.int64), np.diff(n_leaves[best])])
     path = find_path(parent, np.append(risks[best], np.zeros(len(links))), leaf_sizes=sizes)
-    places = np.searchsorted(n_leaves[best], path.n_leaves + n_leaves[best[0]] - 1)
-    return best[places].tolist(), path.alphas[1:].tolist()
+    indices = np.searchsorted(n_leaves[best], path.n_leaves + n_leaves[best[0]] - 1)
+    return best[indices].tolist(), path.alphas[1:].tolist()
 
 
 def _checked(candidate: Any) -> tuple[int, float]:

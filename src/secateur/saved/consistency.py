@@ -12,13 +12,13 @@ import numpy as np
 from secateur.model.arrays import Ints, Records
 from secateur.model.fitted import Model
 from secateur.model.schema import Schema
-from secateur.model.spellings import level_text
-from secateur.model.tree import BY_BLANK, BY_CUT, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
+from secateur.model.spellings import category_text
+from secateur.model.tree import BY_CUT, BY_MISSING, BY_ORDER, BY_SUBSET, LEFT, RIGHT, UNDECIDED
 from secateur.tasks.classification import Classification
 from secateur.tasks.survival import Survival
 
 
-def check_tree(nodes: Records, splits: Records, levels: Ints, schema: Schema) -> Ints:
+def check_tree(nodes: Records, splits: Records, categories: Ints, schema: Schema) -> Ints:
     """Gives each node's parent."""
     _check_schema(schema)
     inner = np.flatnonzero(nodes["left"])
@@ -35,7 +35,7 @@ def check_tree(nodes: Records, splits: Records, levels: Ints, schema: Schema) ->
     _require((first >= 0) & (last < len(splits)), "a node's split is out of range")
     _require((last - first + 1).sum() == len(splits), "nodes share their splits")
     _require(np.isin(nodes["heavier_side"], (LEFT, RIGHT)), "a node's side is unknown")
-    _check_splits(splits, levels, schema)
+    _check_splits(splits, categories, schema)
     parent = np.full(len(nodes), -1, np.int32)
     parent[left] = parent[left + 1] = inner
     return parent
@@ -44,32 +44,33 @@ def check_tree(nodes: Records, splits: Records, levels: Ints, schema: Schema) ->
 def _check_schema(schema: Schema) -> None:
     _require(0 < len(set(schema.names)) == len(schema.names), "its columns lack distinct names")
     for column in schema.columns:
-        n_distinct = len({level_text(level) for level in column.levels})
+        n_distinct = len({category_text(category) for category in column.categories})
         _require(
-            n_distinct == (len(column.levels) if column.has_levels else 0),
+            n_distinct == (len(column.categories) if column.has_categories else 0),
             "a level is out of place",
         )
 
 
-def _check_splits(splits: Records, levels: Ints, schema: Schema) -> None:
+def _check_splits(splits: Records, categories: Ints, schema: Schema) -> None:
     column, test = splits["column"], splits["test"]
     _require((column >= 0) & (column < len(schema.columns)), "a split's column is out of range")
     kinds = np.array([c.kind for c in schema.columns])[column]
     usual = np.select([kinds == "category", kinds == "ordered"], [BY_SUBSET, BY_ORDER], BY_CUT)
-    _require((test == usual) | (test == BY_BLANK), "a split does not suit its column")
+    _require((test == usual) | (test == BY_MISSING), "a split does not suit its column")
     _require(np.isin(splits["low_side"], (LEFT, RIGHT)), "a split's side is unknown")
-    _require(np.isin(splits["blank_side"], (LEFT, RIGHT, UNDECIDED)), "a split's side is unknown")
-    sizes = splits["levels_stop"] - splits["levels_start"]
+    _require(np.isin(splits["missing_side"], (LEFT, RIGHT, UNDECIDED)), "a split's side is unknown")
+    sizes = splits["categories_stop"] - splits["categories_start"]
     _require(
-        np.array_equal(splits["levels_stop"], sizes.cumsum()) and sizes.sum() == len(levels),
+        np.array_equal(splits["categories_stop"], sizes.cumsum())
+        and sizes.sum() == len(categories),
         "a split's levels are out of range",
     )
     _require(np.where(test == BY_SUBSET, sizes > 0, sizes == 0), "a split lacks its levels")
-    _require(sizes <= len(levels), "a split's levels are out of range")
+    _require(sizes <= len(categories), "a split's levels are out of range")
     owner = np.repeat(np.arange(len(splits)), sizes)
-    n_levels = np.array([len(c.levels) for c in schema.columns])[column[owner]]
-    _require((levels >= 0) & (levels >> 1 < n_levels), "a level is out of range")
-    _require((np.diff(levels >> 1) > 0) | (np.diff(owner) > 0), "levels are out of order")
+    n_categories = np.array([len(c.categories) for c in schema.columns])[column[owner]]
+    _require((categories >= 0) & (categories >> 1 < n_categories), "a level is out of range")
+    _require((np.diff(categories >> 1) > 0) | (np.diff(owner) > 0), "levels are out of order")
 
 
 def check_model(model: Model, n_kept: int) -> None:
@@ -87,7 +88,7 @@ def check_model(model: Model, n_kept: int) -> None:
             and (model.task.classes is None or before.root_totals.shape == tree.totals[0].shape),
             "its arrays differ in length",
         )
-    _require(len(model.blanks) == len(model.schema.columns), "its arrays differ in length")
+    _require(len(model.n_missing) == len(model.schema.columns), "its arrays differ in length")
     _require(is_split.sum() == n_kept and (is_split <= tree.is_split).all(), "a kept split is none")
     _require(is_split[1:] <= is_split[tree.parent[1:]], "a kept split is under a leaf")
     _check_path(model)

@@ -13,7 +13,7 @@ from secateur import __version__
 from secateur.model.arrays import Records
 from secateur.model.fitted import BeforeRefit, FollowUp, Model, Origin
 from secateur.model.path import Curve, PathArrays
-from secateur.model.schema import Level, Schema
+from secateur.model.schema import Category, Column, Kind, Notation, Schema
 from secateur.model.tree import NODE, SPLIT, Tree
 from secateur.saved.consistency import check_model, check_tree
 from secateur.saved.migrations import migrated, with_origin_found
@@ -24,6 +24,17 @@ from secateur.tasks.base import OperatingPoint
 
 VERSION = 2
 MAX_BYTES = 1 << 30
+# The file has the words that users read.
+_NAMES_IN_FILE = {
+    "categories": "levels",
+    "categories_start": "levels_start",
+    "categories_stop": "levels_stop",
+    "n_unnamed_categories": "n_unnamed_levels",
+    "had_text_categories": "had_text_levels",
+    "missing_side": "blank_side",
+    "n_missing": "blanks",
+}
+
 Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
 Small = Annotated[int, msgspec.Meta(ge=-1, le=100)]
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -38,12 +49,31 @@ class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
+class SavedColumn(Strict, frozen=True, rename=_NAMES_IN_FILE):
+    name: str
+    kind: Kind
+    categories: tuple[Category, ...]
+    is_zoned: bool
+    n_bins: int | None
+    missing_values: tuple[Category, ...]
+    notation: Notation | None
+    direction: Literal[-1, 0, 1]
+    n_unnamed_categories: int = 0
+    had_text_categories: bool = False
+
+
+class SavedSchema(Strict, frozen=True):
+    columns: list[SavedColumn]
+    is_named: bool
+    is_numbered: bool
+
+
 class SavedOutcome(Strict, frozen=True):
     task: TaskName
     name: str
     statistic: str
     risk_name: str
-    classes: list[Level] | None
+    classes: list[Category] | None
     class_type: Annotated[str, msgspec.Meta(pattern=r"^(O|U|b1|[iu][1248]|f[248])\Z")]
     costs: list[list[float]] | None
     operating_point: OperatingPoint | None
@@ -66,14 +96,14 @@ class SavedNodes(Strict, frozen=True):
     dispersion: list[float] | None
 
 
-class SavedSplits(Strict, frozen=True):
+class SavedSplits(Strict, frozen=True, rename=_NAMES_IN_FILE):
     cut: list[float]
     column: list[Index]
     test: list[Small]
     low_side: list[Small]
-    blank_side: list[Small]
-    levels_start: list[Count]
-    levels_stop: list[Count]
+    missing_side: list[Small]
+    categories_start: list[Count]
+    categories_stop: list[Count]
     below: list[float]
     above: list[float]
     gain: list[float]
@@ -109,12 +139,12 @@ class SavedBeforeRefit(Strict, frozen=True):
     risk: list[float]
 
 
-class Saved(Header, frozen=True, forbid_unknown_fields=True):
+class Saved(Header, frozen=True, forbid_unknown_fields=True, rename=_NAMES_IN_FILE):
     written_by: str
     estimator: str
     params: dict[str, Any]
-    schema: Schema
-    blanks: list[Count]
+    schema: SavedSchema
+    n_missing: list[Count]
     outcome: SavedOutcome
     alpha: float | None
     kept_splits: list[Index]
@@ -122,7 +152,7 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True):
     path: SavedPath
     nodes: SavedNodes
     splits: SavedSplits
-    levels: list[Index]
+    categories: list[Index]
     follow_up: SavedFollowUp | None
     before_refit: SavedBeforeRefit | None
     origin: Origin
@@ -130,20 +160,22 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True):
 
 
 def write_model(path: str | os.PathLike[str], model: Model) -> None:
-    model = model.without_unused_levels()  # which one that was read from format 1 still has
+    model = model.without_unused_categories()  # which one that was read from format 1 still has
     tree, arrays, task = model.tree, model.path, model.task
     classes, curve = task.classes, arrays.curve
     follow_up, before = model.follow_up, model.before_refit
     figures = (tree.count, tree.weight, tree.effective_count, tree.value, tree.totals, tree.risk)
     figures += (arrays.collapse_entry, tree.dispersion)  # type: ignore[assignment]
+    names = SavedColumn.__struct_fields__
+    columns = [SavedColumn(*(getattr(column, x) for x in names)) for column in model.schema.columns]
     saved = Saved(
         format="secateur",
         version=VERSION,
         written_by=__version__,
         estimator=ESTIMATOR_NAMES[model.settings.family],
         params=model.settings.to_json(),
-        schema=model.schema,
-        blanks=model.blanks.tolist(),
+        schema=SavedSchema(columns, model.schema.is_named, model.schema.is_numbered),
+        n_missing=model.n_missing.tolist(),
         outcome=SavedOutcome(
             task=task.name,
             name=task.target_name,
@@ -169,7 +201,7 @@ def write_model(path: str | os.PathLike[str], model: Model) -> None:
             *_fields(tree.nodes), *(None if x is None else x.ravel().tolist() for x in figures)
         ),
         splits=SavedSplits(*_fields(tree.splits)),
-        levels=tree.levels.tolist(),
+        categories=tree.categories.tolist(),
         follow_up=SavedFollowUp(*_lists(follow_up, SavedFollowUp)) if follow_up else None,
         before_refit=SavedBeforeRefit(*_lists(before, SavedBeforeRefit)) if before else None,
         origin=model.origin,
@@ -207,7 +239,9 @@ def read_model(path: str | os.PathLike[str]) -> Model:
 
 
 def _as_model(saved: Saved) -> Model:
-    tree, path = _as_tree(saved), saved.path
+    columns = (Column(*msgspec.structs.astuple(column)) for column in saved.schema.columns)
+    schema = Schema(tuple(columns), saved.schema.is_named, saved.schema.is_numbered)
+    tree, path = _as_tree(saved, schema), saved.path
     outcome, follow_up, training = saved.outcome, saved.follow_up, saved.before_refit
     task = TASKS[outcome.task](
         target_name=outcome.name,
@@ -220,7 +254,7 @@ def _as_model(saved: Saved) -> Model:
     )
     model = Model(
         settings=_as_settings(saved),
-        schema=saved.schema,
+        schema=schema,
         task=task,
         tree=tree,
         path=PathArrays(
@@ -231,7 +265,7 @@ def _as_model(saved: Saved) -> Model:
             exponent=path.exponent,
             curve=Curve(*_arrays(path.curve)) if path.curve else None,
         ),
-        blanks=np.array(saved.blanks),
+        n_missing=np.array(saved.n_missing),
         is_split=np.isin(np.arange(len(tree.parent)), saved.kept_splits),
         alpha=np.nan if saved.alpha is None else saved.alpha,
         follow_up=FollowUp(*_arrays(follow_up)) if follow_up else None,
@@ -244,14 +278,14 @@ def _as_model(saved: Saved) -> Model:
     return model.with_splits(model.is_split) if saved.alpha is None else model
 
 
-def _as_tree(saved: Saved) -> Tree:
-    nodes, levels = saved.nodes, np.array(saved.levels, np.int32)
+def _as_tree(saved: Saved, schema: Schema) -> Tree:
+    nodes, categories = saved.nodes, np.array(saved.categories, np.int32)
     records, splits = _records(nodes, NODE), _records(saved.splits, SPLIT)
     return Tree(
         nodes=records,
         splits=splits,
-        levels=levels,
-        parent=check_tree(records, splits, levels, saved.schema),
+        categories=categories,
+        parent=check_tree(records, splits, categories, schema),
         count=np.array(nodes.count),
         weight=np.array(nodes.weight),
         effective_count=np.array(nodes.effective_count),

@@ -31,10 +31,10 @@ def _from_1(fields: Fields) -> None:
     schema, params = _opened(fields, "schema"), _opened(fields, "params")
     columns = msgspec.convert(schema.get("columns"), list[Fields])
     added: Fields = {"missing_values": [], "notation": None}
-    directions = _directions(params.get("monotonic_cst"), [own.get("name") for own in columns])
+    directions = _directions(params.get("monotonic_cst"), [entry.get("name") for entry in columns])
     schema["columns"] = [
-        column | added | {"direction": directions.get(place, 0)}
-        for place, column in enumerate(columns)
+        column | added | {"direction": directions.get(index, 0)}
+        for index, column in enumerate(columns)
     ]
     schema["is_numbered"], params["missing_values"] = False, None
     nodes = dict(msgspec.json.decode(fields.get("nodes", b"null"), type=dict[str, msgspec.Raw]))

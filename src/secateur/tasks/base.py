@@ -94,7 +94,7 @@ class Task(ABC):
         point = self.operating_point
         return replace(self, operating_point=point and replace(point, bound=None))
 
-    def class_place(self, label: Any) -> int | None:
+    def class_index(self, label: Any) -> int | None:
         if label is not None:
             raise ValueError("label names a class, and this tree is not a classifier.")
         return None
@@ -105,11 +105,11 @@ class Task(ABC):
     def fits_widths(self, n_values: int, n_totals: int) -> bool:
         """Whether a saved tree's `value` and `totals` may have so many columns."""
 
-    def shown_place(self, model: Model, node: int) -> int:
+    def shown_index(self, model: Model, node: int) -> int:
         """Which of a node's values is worth stating."""
         return 0
 
-    def quantity(self, place: int) -> str:
+    def quantity(self, index: int) -> str:
         """The name of one of a node's values."""
         return self.statistic
 

@@ -21,7 +21,7 @@ from secateur.engine.target import Membership, NodeFigures, Sample, Target
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 from secateur.model.path import TIE
-from secateur.model.spellings import level_text
+from secateur.model.spellings import category_text
 from secateur.settings import Settings, is_amount
 from secateur.support import suggestion
 from secateur.tasks.base import Observations, Task
@@ -64,8 +64,8 @@ class Classification(Task):
         if classes is None:
             classes = present
         else:
-            places = [class_place(label, classes.tolist(), "y") for label in present.tolist()]
-            labels = np.take(places, labels)
+            indices = [class_index(label, classes.tolist(), "y") for label in present.tolist()]
+            labels = np.take(indices, labels)
         return cls.of(settings, name_of(y), classes=classes), labels
 
     def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
@@ -96,13 +96,13 @@ class Classification(Task):
     def predictions(self, value: Floats) -> NDArray[Any]:
         return self.classes[self.decide(value)]
 
-    def class_place(self, label: Any) -> int | None:
-        return None if label is None else class_place(label, self.classes.tolist(), "label")
+    def class_index(self, label: Any) -> int | None:
+        return None if label is None else class_index(label, self.classes.tolist(), "label")
 
     def fits_widths(self, n_values: int, n_totals: int) -> bool:
         return n_values == n_totals == len(self.classes)
 
-    def shown_place(self, model: Model, node: int) -> int:
+    def shown_index(self, model: Model, node: int) -> int:
         """Of two classes the flagged or else the rarer one; of more, the predicted one."""
         if len(self.classes) != 2:
             return int(self.decide(model.tree.value[node : node + 1])[0])
@@ -111,15 +111,15 @@ class Classification(Task):
         totals = model.before_refit.root_totals if model.before_refit else model.tree.totals[0]
         return int(totals[1] <= totals[0])
 
-    def quantity(self, place: int) -> str:
-        return f"probability of {plain(self.classes[place])}"
+    def quantity(self, index: int) -> str:
+        return f"probability of {plain(self.classes[index])}"
 
     def prediction_text(self, model: Model, node: int) -> str:
         return plain(model.predictions[node])
 
     def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
         """Of many classes the share is the predicted one's, which is named only on request."""
-        totals, shown = model.tree.totals[node], self.shown_place(model, node)
+        totals, shown = model.tree.totals[node], self.shown_index(model, node)
         label = f" {plain(self.classes[shown])}" if len(totals) == 2 or names_class else ""
         predicted = percent(model.tree.value[node, shown])
         if not totals.any():
@@ -129,7 +129,7 @@ class Classification(Task):
         return text if observed == predicted else f"{text}; predicted {predicted}"
 
     def bar_share(self, model: Model, node: int) -> float:
-        return float(model.tree.value[node, self.shown_place(model, node)])
+        return float(model.tree.value[node, self.shown_index(model, node)])
 
     def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
         tree, labels = model.tree, self.classes.tolist()
@@ -138,14 +138,14 @@ class Classification(Task):
         observed = tree.totals[nodes] / weight[:, None]
         if not np.allclose(observed, tree.value[nodes], atol=1e-9):
             for label, shares in zip(labels, observed.T, strict=True):
-                columns[f"observed_{level_text(label)}"] = shares
+                columns[f"observed_{category_text(label)}"] = shares
         return columns
 
     def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
-        places = np.array([self.shown_place(model, leaf) for leaf in model.leaves])
+        indices = np.array([self.shown_index(model, leaf) for leaf in model.leaves])
         totals = model.tree.totals[model.leaves]
-        observed = totals[np.arange(len(places)), places] / totals.sum(axis=1)
-        estimate, low, high = _probability(model, places, observed, precision.size, precision.tail)
+        observed = totals[np.arange(len(indices)), indices] / totals.sum(axis=1)
+        estimate, low, high = _probability(model, indices, observed, precision.size, precision.tail)
         is_plain_share = np.allclose(observed, estimate, equal_nan=True)
         return Estimates(estimate, low, high, observed=None if is_plain_share else observed)
 
@@ -178,9 +178,9 @@ class ClassTarget(Target):
                 self.cost_factors = missed / (shares * self.prior_factors * missed).sum()
         self.factors = self.prior_factors * self.cost_factors
         self.is_even = self.has_equal_weights and bool((self.factors == 1).all())
-        self.masses = self.scaled_weights
+        self.criterion_weights = self.scaled_weights
         if not self.is_even:
-            self.masses = self.masses * self.factors[labels]
+            self.criterion_weights = self.criterion_weights * self.factors[labels]
         if n_classes <= 2:
             self.deviance, self.gain_factor = loss.for_two_classes()
             self.indicator = labels.astype(np.float64)
@@ -193,9 +193,13 @@ class ClassTarget(Target):
     def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
         if self.n_classes <= 2:
             is_even = is_plain and self.is_even
-            return mean_criterion(self.deviance, self.indicator, self.masses, sample, is_even)
-        masses = sample.counted(self.masses)
-        return new_classes(self.loss, self.labels, masses, self.n_classes, len(sample.rows))
+            return mean_criterion(
+                self.deviance, self.indicator, self.criterion_weights, sample, is_even
+            )
+        criterion_weights = sample.counted(self.criterion_weights)
+        return new_classes(
+            self.loss, self.labels, criterion_weights, self.n_classes, len(sample.rows)
+        )
 
     def describe(
         self, sample: Sample, members: Membership, value: Floats, loss: Floats
@@ -254,18 +258,18 @@ def cheapest_classes(probabilities: Floats, costs: Floats | None) -> Ints:
 
 
 def _probability(
-    model: Model, places: Ints, share: Floats, size: Floats, tail: float
+    model: Model, indices: Ints, share: Floats, size: Floats, tail: float
 ) -> list[Floats]:
     """The class's share of the rows and Wilson's interval for it, carried over to any priors."""
     tree, z = model.tree, -special.ndtri(tail)
     totals = tree.totals[model.leaves]
-    is_own = np.arange(totals.shape[1]) == places[:, None]
+    is_own = np.arange(totals.shape[1]) == indices[:, None]
     middle = (share + z * z / (2 * size)) / (1 + z * z / size)
     reach = z * np.sqrt(share * (1 - share) / size + (z / size / 2) ** 2) / (1 + z * z / size)
 
     factors = np.nan_to_num(tree.value[0] / tree.totals[0], posinf=0)
     others = np.where(is_own, 0, totals + 1e-12 * tree.totals[0])  # the root's mix, if it has none
-    ratio = np.nan_to_num(factors[places] * others.sum(axis=1) / (others @ factors), nan=1)
+    ratio = np.nan_to_num(factors[indices] * others.sum(axis=1) / (others @ factors), nan=1)
     ratio[ratio == 0] = 1
     low, high = (np.clip(middle + sign * reach, 0, 1) for sign in (-1, 1))
     low[share == 0], high[share == 1] = 0, 1
@@ -281,7 +285,7 @@ def cost_matrix(costs: Mapping[Any, Any] | None, classes: list[Any]) -> Floats |
     for pair, cost in costs.items():
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise ValueError(f"Each key of costs must be a pair (true, predicted), not {pair!r}.")
-        true, predicted = (class_place(label, classes, "costs") for label in pair)
+        true, predicted = (class_index(label, classes, "costs") for label in pair)
         if not (is_amount(cost) and cost < 1e30):
             raise ValueError(f"costs[{pair!r}] must be a finite number of 0 or more, not {cost!r}.")
         if true == predicted and cost:
@@ -305,7 +309,7 @@ def prior_vector(priors: Mapping[Any, Any] | None, classes: list[Any]) -> Floats
     for label, prior in priors.items():
         if not (is_amount(prior) and prior > 0):
             raise ValueError(f"priors[{label!r}] must be a number above 0, not {prior!r}.")
-        vector[class_place(label, classes, "priors")] = prior
+        vector[class_index(label, classes, "priors")] = prior
     if not vector.all():
         raise ValueError(
             f"priors has no value for {classes[vector.argmin()]!r}. Give every class one."
@@ -315,7 +319,7 @@ def prior_vector(priors: Mapping[Any, Any] | None, classes: list[Any]) -> Floats
     return vector / vector.sum()
 
 
-def class_place(label: Any, classes: list[Any], option: str) -> int:
+def class_index(label: Any, classes: list[Any], option: str) -> int:
     if label not in classes:
         raise ValueError(
             f"{option} names the unknown label {label!r}. {suggestion(label, classes)}"

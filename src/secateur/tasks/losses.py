@@ -42,7 +42,7 @@ class ClassLoss(Protocol):
     def impurity(self, totals: Floats) -> float:
         """The summed loss of a node with these class weights."""
 
-    def largest_step(self, mass: float, node_mass: float) -> float:
+    def largest_step(self, weight: float, node_weight: float) -> float:
         """The most that taking one row out of any part of a node can lower its impurity."""
 
     def class_losses(self, probabilities: Floats, floor: float) -> Floats:
@@ -109,10 +109,10 @@ class Gamma(NamedTuple):
 class Pinball(NamedTuple):
     """The loss of a quantile. Absolute error is twice that of the median."""
 
-    level: float
+    q: float
 
     def deviance(self, y: Any, value: Any) -> Any:
-        return np.maximum(self.level * (y - value), (self.level - 1) * (y - value))
+        return np.maximum(self.q * (y - value), (self.q - 1) * (y - value))
 
 
 class Gini(NamedTuple):
@@ -126,14 +126,14 @@ class Gini(NamedTuple):
 
     def impurity(self, totals: Floats) -> float:
         # As products of pairs, since 1 - sum(p²) loses its digits in a nearly pure node.
-        pairs = mass = 0.0
+        pairs = weight = 0.0
         for total in totals:
-            pairs += total * mass
-            mass += total
-        return 2 * pairs / mass
+            pairs += total * weight
+            weight += total
+        return 2 * pairs / weight
 
-    def largest_step(self, mass: float, node_mass: float) -> float:
-        return 2 * mass
+    def largest_step(self, weight: float, node_weight: float) -> float:
+        return 2 * weight
 
     def class_losses(self, probabilities: Floats, floor: float) -> Floats:
         squares: Floats = np.einsum("ij,ij->i", probabilities, probabilities)[:, None]
@@ -156,18 +156,18 @@ class Entropy(NamedTuple):
         largest = rest = bits = 0.0
         for total in totals:
             largest, rest = max(total, largest), rest + min(total, largest)
-        log_mass = _log2(largest + rest)
+        log_weight = _log2(largest + rest)
         # In a nearly pure node, the largest class's two logarithms would cancel to their rounding.
         is_nearly_pure = 0 < rest < largest / 1024
         for total in totals:
             if is_nearly_pure and total == largest:
                 bits += total * np.log1p(rest / total) * _BITS_PER_NAT
             else:
-                bits += total * (log_mass - _log2(total))
+                bits += total * (log_weight - _log2(total))
         return bits
 
-    def largest_step(self, mass: float, node_mass: float) -> float:
-        return float(mass * (_log2(node_mass) - _log2(mass) + _BITS_PER_NAT))
+    def largest_step(self, weight: float, node_weight: float) -> float:
+        return float(weight * (_log2(node_weight) - _log2(weight) + _BITS_PER_NAT))
 
     def class_losses(self, probabilities: Floats, floor: float) -> Floats:
         return -np.log2(np.where(probabilities > 0, probabilities, floor))

@@ -64,11 +64,11 @@ class Rate(Task):
         """The share of the rows' deviance about their overall rate that `rates` take away."""
         target = self.target(model.settings, rows)
         assert isinstance(target, RateTarget)
-        places, n_trained = np.arange(len(rates)), int(model.tree.count[0])
+        indices, n_trained = np.arange(len(rates)), int(model.tree.count[0])
 
         def deviance(forecasts: Floats) -> float:
             return float(
-                rows.weights @ target.held_out_losses(forecasts, n_trained, places, places)
+                rows.weights @ target.held_out_losses(forecasts, n_trained, indices, indices)
             )
 
         left = deviance(target.forecasts(rates[:, None], n_trained))
@@ -103,16 +103,16 @@ class RateTarget(MeanTarget):
         rates = np.divide(events, exposure, out=np.zeros(len(events)), where=exposure > 0)
         super().__init__(loss, rates, weights)
         self.events, self.exposure = events, exposure
-        self.masses = self.scaled_weights * exposure
-        self.mean = float((self.y * self.masses).sum() / self.masses.sum())
+        self.criterion_weights = self.scaled_weights * exposure
+        self.mean = float((self.y * self.criterion_weights).sum() / self.criterion_weights.sum())
         self.prior_events = np.ldexp(shrink**-2, -self.shift) if shrink else 0.0
 
     def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
-        rate = sample.total(self.masses * self.y) / sample.total(self.masses)
+        rate = sample.total(self.criterion_weights * self.y) / sample.total(self.criterion_weights)
         # The prior is counted in rows of average weight, so a common factor leaves it the same.
         events = self.prior_events * sample.total(self.scaled_weights) / sample.size
         prior = (float(events / rate) if rate else 0.0, rate)
-        return mean_criterion(self.loss, self.y, self.masses, sample, False, prior)
+        return mean_criterion(self.loss, self.y, self.criterion_weights, sample, False, prior)
 
     def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
         weights = sample.counted(self.weights)

@@ -98,7 +98,7 @@ def _mean_loss(settings: Settings) -> tuple[MeanLoss, str]:
 def mean_criterion(
     loss: MeanLoss,
     targets: Floats,
-    masses: Floats,
+    criterion_weights: Floats,
     sample: Sample,
     is_even: bool,
     prior: tuple[float, float] = (0.0, 0.0),
@@ -107,7 +107,7 @@ def mean_criterion(
     is_quadratic, n_rows = isinstance(loss, SquaredError), len(sample.rows)
     if is_quadratic and is_even and sample.counts is None:
         return new_even_squares(targets, n_rows)
-    counted = sample.counted(masses)
+    counted = sample.counted(criterion_weights)
     return new_means(for_kernels(loss), is_quadratic, targets, counted, n_rows, prior)
 
 
@@ -167,8 +167,10 @@ class MeanTarget(NumericTarget):
         with np.errstate(invalid="ignore"):  # a leaf that no fresh row reached
             if isinstance(self.loss, SquaredError) and not self.is_bounded:
                 return np.ldexp(np.sqrt(loss / weight), self.shift)[:, None]
-            masses, offsets = sample.counted(self.scaled_weights), self.y - self.mean
-            mean, square = (members.add_up(masses * offsets**k)[:, 0] / weight for k in (1, 2))
+            criterion_weights, offsets = sample.counted(self.scaled_weights), self.y - self.mean
+            mean, square = (
+                members.add_up(criterion_weights * offsets**k)[:, 0] / weight for k in (1, 2)
+            )
         figures = np.column_stack([np.sqrt(np.maximum(square - mean * mean, 0)), self.mean + mean])
         return np.ldexp(figures[:, : 1 + self.is_bounded], self.shift)
 
@@ -189,8 +191,8 @@ class MeanTarget(NumericTarget):
 
 
 class QuantileTarget(NumericTarget):
-    def __init__(self, level: float, y: Floats, weights: Floats, factor: float = 1.0) -> None:
-        super().__init__(Pinball(float(level)), 1, y, weights)
+    def __init__(self, q: float, y: Floats, weights: Floats, factor: float = 1.0) -> None:
+        super().__init__(Pinball(float(q)), 1, y, weights)
         self.gain_factor = factor
         self._by_target = np.argsort(self.y).astype(np.uint32)
 
@@ -200,5 +202,5 @@ class QuantileTarget(NumericTarget):
         return self._by_target[takes_part[self._by_target]]
 
     def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
-        masses = sample.counted(self.scaled_weights)
-        return new_quantiles(self.loss, self.y, masses, len(sample.rows))
+        criterion_weights = sample.counted(self.scaled_weights)
+        return new_quantiles(self.loss, self.y, criterion_weights, len(sample.rows))

@@ -83,9 +83,9 @@ def survival_at(model: Model, leaves: Ints, times: Any) -> Floats:
     at = np.atleast_1d(np.asarray(times, np.float64))
     if at.ndim != 1 or np.isnan(at).any():
         raise ValueError("times must be a list of numbers.")
-    distinct, places = np.unique(leaves, return_inverse=True)
+    distinct, indices = np.unique(leaves, return_inverse=True)
     curves = [model.curve(leaf).at(at) for leaf in distinct]
-    return np.reshape(curves, (len(distinct), len(at))).take(places, axis=0)
+    return np.reshape(curves, (len(distinct), len(at))).take(indices, axis=0)
 
 
 def read_survival(y: Any, n_rows: int) -> Floats:

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secateur.model.arrays import Floats, Ints, Records
-from secateur.model.conditions import Condition, LevelSet, Range, condition_of
+from secateur.model.conditions import CategorySet, Condition, Range, condition_of
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
-from secateur.model.tree import BLANK, NEW, PLACED, UNDECIDED, Routes
+from secateur.model.tree import MISSING, NEW, PLACED, UNDECIDED, Routes
 from secateur.views.phrases import condition_text, figure, plain
 from secateur.views.tables import as_frame
 
@@ -62,7 +62,7 @@ class Explanation(Sequence[RowExplanation]):
     `values`: the prediction, or for a classifier the probability of `labels`.
     """
 
-    def __init__(self, model: Model, leaves: Ints, routes: Routes, class_place: int | None) -> None:
+    def __init__(self, model: Model, leaves: Ints, routes: Routes, class_index: int | None) -> None:
         self._model, self._all_routes = model, routes
         self._met: dict[tuple[int, int], list[Condition]] = {}
         is_taken = np.bincount(routes.of_row, minlength=len(routes.detours)) > 0
@@ -70,17 +70,17 @@ class Explanation(Sequence[RowExplanation]):
         self._route_of_row = (is_taken.cumsum() - 1).take(routes.of_row)
         self._leaves = np.empty(len(self._routes), np.intp)
         self._leaves[self._route_of_row] = leaves
-        self._places = self._value_places(class_place)
+        self._indices = self._value_indices(class_index)
         self._effects = self._effects_by_route()
 
         value = model.tree.value
         self.columns: list[str] = model.schema.names
         self.leaves: Ints = leaves
         self.predictions: NDArray[Any] = model.predictions.take(leaves)
-        self.values: Floats = self._by_row(value[self._leaves, self._places])
-        self.baselines: Floats = self._by_row(value[0, self._places])
+        self.values: Floats = self._by_row(value[self._leaves, self._indices])
+        self.baselines: Floats = self._by_row(value[0, self._indices])
         classes = model.task.classes
-        self.labels = None if classes is None else self._by_row(classes[self._places])
+        self.labels = None if classes is None else self._by_row(classes[self._indices])
 
     @cached_property
     def contributions(self) -> Floats:
@@ -140,15 +140,15 @@ class Explanation(Sequence[RowExplanation]):
     def _by_row(self, by_route: NDArray[Any]) -> NDArray[Any]:
         return by_route.take(self._route_of_row, axis=0)
 
-    def _value_places(self, class_place: int | None) -> Ints:
+    def _value_indices(self, class_index: int | None) -> Ints:
         """Which of a node's values each route explains."""
-        if class_place is not None:
-            return np.full(len(self._leaves), class_place)
+        if class_index is not None:
+            return np.full(len(self._leaves), class_index)
         model = self._model
         if model.tree.value.shape[1] <= 2:
-            return np.full(len(self._leaves), model.task.shown_place(model, 0))
+            return np.full(len(self._leaves), model.task.shown_index(model, 0))
         leaves = self._leaves.tolist()
-        return np.array([model.task.shown_place(model, leaf) for leaf in leaves], np.intp)
+        return np.array([model.task.shown_index(model, leaf) for leaf in leaves], np.intp)
 
     def _effects_by_route(self) -> Floats:
         """Walk all the routes from the leaves up, a level at a time."""
@@ -159,12 +159,12 @@ class Explanation(Sequence[RowExplanation]):
         detours, n_left = self._detours()
         while len(ids := ids[child > 0]):
             child = child[child > 0]
-            parent, places = tree.parent[child], self._places[ids]
+            parent, indices = tree.parent[child], self._indices[ids]
             lowest = detours[ids, n_left[ids]]
             is_detour = lowest["child"] == child
             n_left[ids] -= is_detour
             split = np.where(is_detour, lowest["split"], tree.nodes["split"][parent])
-            move = tree.value[child, places] - tree.value[parent, places]
+            move = tree.value[child, indices] - tree.value[parent, indices]
             effects[ids, tree.splits["column"][split]] += move
             child = parent
         return effects
@@ -179,7 +179,7 @@ class Explanation(Sequence[RowExplanation]):
         return routes.detours[numbers], (numbers >= routes.n_nodes).sum(axis=1)
 
     def _of_route(self, route: int) -> RowExplanation:
-        model, leaf, place = self._model, int(self._leaves[route]), self._places[route]
+        model, leaf, index = self._model, int(self._leaves[route]), self._indices[route]
         met: dict[str, Condition] = {}
         for condition in self._conditions_met(route):
             name = condition.column.name
@@ -187,20 +187,20 @@ class Explanation(Sequence[RowExplanation]):
         texts = {name: condition_text(condition) for name, condition in met.items()}
         effects = self._effects[route]
         reasons = [
-            Reason(n, text, float(effects[model.schema.places[n]])) for n, text in texts.items()
+            Reason(n, text, float(effects[model.schema.indices[n]])) for n, text in texts.items()
         ]
         classes, value = model.task.classes, model.tree.value
         is_upward = value[leaf, 0] >= value[0, 0]
         if classes is not None:
-            is_upward = model.predictions[leaf] == classes[place]
+            is_upward = model.predictions[leaf] == classes[index]
         sign = 1 if is_upward else -1
         return RowExplanation(
             leaf=leaf,
             prediction=model.predictions[leaf : leaf + 1].tolist()[0],
-            label=None if classes is None else classes[place : place + 1].tolist()[0],
-            quantity=model.task.quantity(place),
-            value=float(value[leaf, place]),
-            baseline=float(value[0, place]),
+            label=None if classes is None else classes[index : index + 1].tolist()[0],
+            quantity=model.task.quantity(index),
+            value=float(value[leaf, index]),
+            baseline=float(value[0, index]),
             conditions=tuple(texts.values()),
             reasons=tuple(sorted(reasons, key=lambda reason: -sign * reason.effect)),
             n_supporting=sum(sign * reason.effect > 0 for reason in reasons),
@@ -230,20 +230,20 @@ def _met_on_the_way_to(model: Model, child: int, ways: int) -> list[Condition]:
     for rank in range(1 + record["n_surrogates"]):
         split, way = int(record["split"]) + rank, ways >> 2 * rank & 3
         column = model.schema.columns[model.tree.splits["column"][split]]
-        if way == BLANK:
-            conditions.append(_is_blank(column))
+        if way == MISSING:
+            conditions.append(_is_missing(column))
         elif way == NEW:
-            conditions.append(LevelSet(column, frozenset(range(len(column.levels))), True))
+            conditions.append(CategorySet(column, frozenset(range(len(column.categories))), True))
         elif way == PLACED:
             met = condition_of(model, split, child - int(record["left"]))
-            return [*conditions, replace(met, has_blank=False)]
+            return [*conditions, replace(met, has_missing=False)]
         else:
-            known = LevelSet(column, frozenset(range(len(column.levels))))
+            known = CategorySet(column, frozenset(range(len(column.categories))))
             conditions.append(condition_of(model, split, UNDECIDED) & known)
     return conditions
 
 
-def _is_blank(column: Column) -> Condition:
-    if column.has_levels:
-        return LevelSet(column, frozenset(), has_blank=True)
-    return Range(column, has_values=False, has_blank=True)
+def _is_missing(column: Column) -> Condition:
+    if column.has_categories:
+        return CategorySet(column, frozenset(), has_missing=True)
+    return Range(column, has_values=False, has_missing=True)

@@ -113,11 +113,11 @@ def leaf_intervals(model: Model, level: float = 0.95, time: float | None = None)
         )
     if time is not None and model.follow_up is None:
         raise ValueError("time is for survival trees.")
-    places = [task.shown_place(model, leaf) for leaf in leaves]
+    indices = [task.shown_index(model, leaf) for leaf in leaves]
     with np.errstate(all="ignore"):
         estimates = task.leaf_estimates(model, _precision(model, (1 - level) / 2), time)
     return LeafIntervals(
-        quantity=[estimates.quantity or task.quantity(place) for place in places],
+        quantity=[estimates.quantity or task.quantity(index) for index in indices],
         level=level,
         is_honest=before is not None,
         leaves=leaves,
@@ -126,10 +126,10 @@ def leaf_intervals(model: Model, level: float = 0.95, time: float | None = None)
         estimate=estimates.estimate,
         low=estimates.low,
         high=estimates.high,
-        prediction=tree.value[leaves, places],
+        prediction=tree.value[leaves, indices],
         observed=estimates.observed,
         old_share=before.weight[leaves] / before.weight[0] if before else None,
-        old_prediction=before.value[leaves, places] if before else None,
+        old_prediction=before.value[leaves, indices] if before else None,
         _digits=value_digits(model),
         _subject=tree_digest(model),
     )

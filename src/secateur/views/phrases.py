@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from secateur.model.conditions import Clause, Condition, LevelSet, Range, Test
+from secateur.model.conditions import CategorySet, Clause, Condition, Range, Test
 from secateur.model.schema import Column
-from secateur.model.spellings import level_text
+from secateur.model.spellings import category_text
 
 _ALWAYS_LISTED = 6  # so few levels read better by name than as "not" the rest
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and of emoji
@@ -25,9 +25,9 @@ def plain(text: object) -> str:
     return "".join(c if c.isprintable() or c in _JOINERS else json.dumps(c)[1:-1] for c in written)
 
 
-def level_name(level: object) -> str:
+def category_name(category: object) -> str:
     """A level, in quotes if it could be taken for part of the sentence around it."""
-    text = level_text(level)
+    text = category_text(category)
     is_clear = (
         text not in _RESERVED
         and text == text.strip()
@@ -61,39 +61,39 @@ def count_of(number: float, noun: str) -> str:
 def condition_text(
     condition: Condition,
     value_text: Callable[[Column, float], str] = exact_value,
-    most_levels: int | None = None,
+    most_categories: int | None = None,
 ) -> str:
     name = plain(condition.column.name)
     if not condition.has_values:
-        return f"{name} is blank" if condition.has_blank else f"{name} is never met"
+        return f"{name} is blank" if condition.has_missing else f"{name} is never met"
     if condition.has_all_values:
-        return f"{name} is anything" if condition.has_blank else f"{name} is not blank"
+        return f"{name} is anything" if condition.has_missing else f"{name} is not blank"
     is_denial = False
-    if isinstance(condition, LevelSet):
-        text, is_denial = _levels_text(name, condition, most_levels)
+    if isinstance(condition, CategorySet):
+        text, is_denial = _categories_text(name, condition, most_categories)
     else:
         text = _range_text(name, condition, value_text)
-    if not condition.has_blank:
+    if not condition.has_missing:
         return text
     # After a "not", a comma keeps it from being read as "neither that nor blank".
     return f"{text}, or blank" if is_denial else f"{text} or blank"
 
 
-def clause_text(clause: Clause, most_levels: int | None = None) -> str:
-    text = condition_text(clause.condition, most_levels=most_levels)
+def clause_text(clause: Clause, most_categories: int | None = None) -> str:
+    text = condition_text(clause.condition, most_categories=most_categories)
     if clause.undecided is None:
         return text
-    fallbacks = [way_text(test, most_levels) for test in clause.fallbacks]
-    undecided = condition_text(clause.undecided, most_levels=most_levels)
+    fallbacks = [way_text(test, most_categories) for test in clause.fallbacks]
+    undecided = condition_text(clause.undecided, most_categories=most_categories)
     return f"{text} (if {undecided}: {_all_of(fallbacks)})"
 
 
-def way_text(test: Test, most_levels: int | None = None) -> str:
-    return clause_text(Clause.of(test), most_levels)
+def way_text(test: Test, most_categories: int | None = None) -> str:
+    return clause_text(Clause.of(test), most_categories)
 
 
-def rule_text(rule: tuple[Clause, ...], most_levels: int | None = None) -> str:
-    return _all_of([clause_text(clause, most_levels) for clause in rule])
+def rule_text(rule: tuple[Clause, ...], most_categories: int | None = None) -> str:
+    return _all_of([clause_text(clause, most_categories) for clause in rule])
 
 
 def _all_of(texts: list[str]) -> str:
@@ -112,27 +112,27 @@ def _range_text(name: str, condition: Range, value_text: Callable[[Column, float
     return f"{name} <= {high}" if high else f"{name} > {low}"
 
 
-def _levels_text(name: str, condition: LevelSet, most: int | None) -> tuple[str, bool]:
+def _categories_text(name: str, condition: CategorySet, most: int | None) -> tuple[str, bool]:
     """The text, and whether it has the form "is not"."""
-    levels, listed = condition.column.levels, condition.levels
+    categories, listed = condition.column.categories, condition.categories
     new, is_negated = "", condition.is_negated
-    if is_negated and len(levels) - len(listed) <= max(len(listed), _ALWAYS_LISTED):
-        listed, new, is_negated = frozenset(range(len(levels))) - listed, " or new", False
+    if is_negated and len(categories) - len(listed) <= max(len(listed), _ALWAYS_LISTED):
+        listed, new, is_negated = frozenset(range(len(categories))) - listed, " or new", False
         if not listed:
             return f"{name} is new", False
-        if all(isinstance(level, bool) for level in levels) and len(levels) == 2:
+        if all(isinstance(category, bool) for category in categories) and len(categories) == 2:
             new = ""  # there is no third truth value
-    places = sorted(listed)
-    if len(places) == 1:
+    indices = sorted(listed)
+    if len(indices) == 1:
         verb = "is not" if is_negated else "is"
-        return f"{name} {verb} {level_name(levels[places[0]])}{new}", is_negated
-    if most is not None and len(places) > most + 1:
+        return f"{name} {verb} {category_name(categories[indices[0]])}{new}", is_negated
+    if most is not None and len(indices) > most + 1:
         names = [
-            *(level_name(levels[at]) for at in places[:most]),
-            f"… {len(places) - most:,} more",
+            *(category_name(categories[at]) for at in indices[:most]),
+            f"… {len(indices) - most:,} more",
         ]
     else:
-        names = [level_name(levels[at]) for at in places]
+        names = [category_name(categories[at]) for at in indices]
     verb = "not in" if is_negated else "in"
     return f"{name} {verb} {{{', '.join(names)}}}{new}", False
 
@@ -143,4 +143,4 @@ def percent_of(part: float, whole: float) -> str:
 
 def probability_name(label: Any) -> str:
     """The column that holds a class's probability, wherever predictions are written."""
-    return f"probability_{level_text(label)}"
+    return f"probability_{category_text(label)}"

@@ -33,13 +33,13 @@ def value_digits(model: Model) -> int:
 def column_rows(model: Model, with_importance: bool = False) -> list[list[str]]:
     """A table of the columns that the tree was fitted on, with its heading."""
     rows = [["column", "kind", "blanks"]]
-    for column, blanks in zip(model.schema.columns, model.blanks, strict=True):
+    for column, n_missing in zip(model.schema.columns, model.n_missing, strict=True):
         kind: str = column.kind
-        if column.has_levels:
-            kind += f", {count_of(column.n_unnamed_levels or len(column.levels), 'level')}"
+        if column.has_categories:
+            kind += f", {count_of(column.n_unnamed_categories or len(column.categories), 'level')}"
         if column.n_bins:
             kind += f", in {column.n_bins} bins"
-        rows.append([plain(column.name), kind, f"{blanks:,}"])
+        rows.append([plain(column.name), kind, f"{n_missing:,}"])
     if with_importance:
         shares = [percent(share) if share else "unused" for share in model.importances(False)]
         rows = [[*row, share] for row, share in zip(rows, ["importance", *shares], strict=True)]

@@ -84,7 +84,11 @@ def run_evaluate(arguments: Namespace) -> None:
     del content["predictions"], content["probabilities"]
     say_json(
         content
-        | {name: public_fields(own) for name, own in results.items() if own is not evaluation}
+        | {
+            name: public_fields(result)
+            for name, result in results.items()
+            if result is not evaluation
+        }
     )
 
 

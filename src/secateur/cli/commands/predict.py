@@ -42,8 +42,8 @@ def run_predict(arguments: Namespace) -> None:
         leaves = predictor.leaves(X, model.settings.n_jobs)
         columns = {"prediction": predictions.take(leaves)}
         if arguments.probabilities and classes is not None:
-            for place, label in enumerate(classes.tolist()):
-                columns[probability_name(label)] = model.tree.value[leaves, place]
+            for index, label in enumerate(classes.tolist()):
+                columns[probability_name(label)] = model.tree.value[leaves, index]
         if arguments.at:
             for time, survival in zip(
                 arguments.at, survival_at(model, leaves, arguments.at).T, strict=True
@@ -96,10 +96,10 @@ def run_explain(arguments: Namespace) -> None:
     with reading_by_schema(arguments.data, model, arguments) as reader:
         n_before = 0
         for cells in reader.reader.batches():
-            X, place = reader.features(cells), arguments.row - 1 - n_before
-            if 0 <= place < len(X):
-                with reader.counting_new_levels():
-                    row = predictor.explain(X.slice(place, 1), label=label)[0]
+            X, index = reader.features(cells), arguments.row - 1 - n_before
+            if 0 <= index < len(X):
+                with reader.counting_new_categories():
+                    row = predictor.explain(X.slice(index, 1), label=label)[0]
                 if arguments.json:
                     say_json(asdict(row))
                 else:

@@ -14,9 +14,10 @@ import numpy as np
 from secateur.engine.grow.nodes import grow_nodes
 from secateur.engine.grow.structure import Grown
 from secateur.engine.presort.columns import Layout, SortedColumns
+from secateur.engine.presort.row_lists import CodedColumns
 from secateur.engine.presort.sorting import MOST_VALUES
 from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.histograms import ValueSums
+from secateur.engine.split.histograms import Histogram
 from secateur.engine.split.state import (
     ANY_COLUMN,
     CANDIDATE,
@@ -24,9 +25,8 @@ from secateur.engine.split.state import (
     MAX_SURROGATES,
     PENDING,
     RUN,
-    Coded,
+    GrowthParams,
     Output,
-    Rules,
     Training,
     Workspace,
 )
@@ -61,9 +61,11 @@ class GreedyBuilder:
         return workers.call(join_pieces, pieces, rows)
 
     def grower(self, sample: Sample, workers: Workers) -> Grower:
-        n_columns = len(self.columns.facts)
-        rules = rules_for(self.settings, self.target, sample, n_columns, self.automatic_leaf_size)
-        return Grower(self.columns, self.target, sample, rules, workers)
+        n_columns = len(self.columns.column_info)
+        params = growth_params(
+            self.settings, self.target, sample, n_columns, self.automatic_leaf_size
+        )
+        return Grower(self.columns, self.target, sample, params, workers)
 
 
 def automatic_leaf_size(n_rows: int, n_copies: int = 0) -> int:
@@ -73,9 +75,9 @@ def automatic_leaf_size(n_rows: int, n_copies: int = 0) -> int:
     return size if size == 1 else round(size * n_rows / n_distinct)
 
 
-def rules_for(
+def growth_params(
     settings: Settings, target: Target, sample: Sample, n_columns: int, automatic_leaf_size: int
-) -> Rules:
+) -> GrowthParams:
     """The settings that bear on growth, in the kernel's units."""
 
     def in_rows(size: Any) -> int:
@@ -90,7 +92,7 @@ def rules_for(
             min_gain = float(np.ldexp(float(settings.min_impurity_decrease), -target.exponent))
         min_gain *= sample.total(target.scaled_weights) / target.gain_factor
     max_depth = sample.size if settings.max_depth is None else settings.max_depth
-    return Rules(
+    return GrowthParams(
         min_leaf=min_leaf,
         min_split=max(in_rows(settings.min_samples_split), 2 * min_leaf),
         max_depth=int(min(max_depth, sample.size)),
@@ -109,15 +111,15 @@ class Grower:
         columns: SortedColumns,
         target: Target,
         sample: Sample,
-        rules: Rules,
+        params: GrowthParams,
         workers: Workers,
     ) -> None:
-        self.columns, self.target, self.sample, self.rules = columns, target, sample, rules
+        self.columns, self.target, self.sample, self.params = columns, target, sample, params
         rows = target.row_order(sample)
         is_weighted = sample.counts is not None or not target.has_equal_weights
         self.training = Training(
             table=columns.table,
-            columns=columns.facts,
+            columns=columns.column_info,
             coded=columns.coded,
             lists=columns.lists_of(rows, workers),
             rows=rows,
@@ -125,9 +127,9 @@ class Grower:
             weights=sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
             units=columns.units,
         )
-        skips_blanks = rules.uses_surrogates and columns.facts["n_blanks"].any()
-        self.is_plain = not (skips_blanks or columns.facts["direction"].any())
-        self._idle: list[tuple[Criterion, Workspace, ValueSums | None]] = []
+        skips_missing = params.uses_surrogates and columns.column_info["n_missing"].any()
+        self.is_plain = not (skips_missing or columns.column_info["direction"].any())
+        self._idle: list[tuple[Criterion, Workspace, Histogram | None]] = []
         self.pieces: list[Output] = []
 
     def root(self) -> Records:
@@ -145,25 +147,25 @@ class Grower:
             criterion = self.target.criterion(self.sample, self.is_plain)
             has_counts = self.sample.counts is not None
             n_units = int(self.columns.units.max(initial=-1)) + 1
-            work = new_workspace(self.columns.layout, self.rules, n_rows, has_counts, n_units)
-            sums = new_value_sums(criterion, self.columns.coded, self.rules)
-        rules = self.rules if max_depth is None else self.rules._replace(max_depth=max_depth)
-        n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(rules.max_depth + 1, 16))
-        output = new_output(self.columns.layout, rules, n_nodes)
+            work = new_workspace(self.columns.layout, self.params, n_rows, has_counts, n_units)
+            sums = new_histogram(criterion, self.columns.coded, self.params)
+        params = self.params if max_depth is None else self.params._replace(max_depth=max_depth)
+        n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(params.max_depth + 1, 16))
+        output = new_output(self.columns.layout, params, n_nodes)
         stack = np.empty(len(pending) + n_nodes + 1, PENDING)
         stack[: len(pending)] = pending
-        budget = cells // len(self.columns.facts) + 1
+        budget = cells // len(self.columns.column_info) + 1
         n_left = grow_nodes(
             criterion,
             self.training,
-            rules,
+            params,
             work,
             sums,
             stack,
             len(pending),
             output,
             budget,
-            rules.uses_surrogates or None,
+            params.uses_surrogates or None,
         )
         self._idle.append((criterion, work, sums))
         self.pieces.append(written_part(output))
@@ -214,36 +216,39 @@ def _rows_in(pending: Records) -> int:
 
 
 def join_pieces(pieces: list[Output], rows: Ints) -> Grown:
-    nodes, splits, levels = pieces[0][:3]
+    nodes, splits, categories = pieces[0][:3]
     if len(pieces) > 1:
-        n_splits = n_levels = 0
+        n_splits = n_categories = 0
         for piece in pieces:
             piece.nodes["split"] += n_splits * (piece.nodes["split"] >= 0)
-            piece.splits["levels_start"] += n_levels
-            piece.splits["levels_stop"] += n_levels
-            n_splits, n_levels = n_splits + len(piece.splits), n_levels + len(piece.levels)
-        nodes, splits, levels = (_concatenate([piece[i] for piece in pieces]) for i in range(3))
+            piece.splits["categories_start"] += n_categories
+            piece.splits["categories_stop"] += n_categories
+            n_splits, n_categories = (
+                n_splits + len(piece.splits),
+                n_categories + len(piece.categories),
+            )
+        nodes, splits, categories = (_concatenate([piece[i] for piece in pieces]) for i in range(3))
         preorder = np.argsort(nodes["start"].astype(np.int64) << 32 | nodes["depth"], kind="stable")
         nodes = nodes.take(preorder)
         if (np.diff(preorder) < 0).any():
-            splits, levels = _in_node_order(nodes, splits, levels)
+            splits, categories = _in_node_order(nodes, splits, categories)
     parent = np.empty(len(nodes), np.int32)
     find_parents(nodes["depth"].copy(), parent, np.empty_like(parent))
-    return Grown(nodes, splits, levels, parent, rows)
+    return Grown(nodes, splits, categories, parent, rows)
 
 
-def _in_node_order(nodes: Records, splits: Records, levels: Ints) -> tuple[Records, Ints]:
+def _in_node_order(nodes: Records, splits: Records, categories: Ints) -> tuple[Records, Ints]:
     """As one thread would have written them, so that a saved file never depends on timing."""
     inner = np.flatnonzero(nodes["split"] >= 0)
     before = nodes["n_runner_ups"][inner]
     sizes = before + 1 + nodes["n_surrogates"][inner]
     splits = splits.take(spans(nodes["split"][inner] - before, sizes))
     nodes["split"][inner] = sizes.cumsum() - sizes + before
-    sizes = splits["levels_stop"] - splits["levels_start"]
-    levels = levels.take(spans(splits["levels_start"], sizes))
-    splits["levels_stop"] = sizes.cumsum()
-    splits["levels_start"] = splits["levels_stop"] - sizes
-    return splits, levels
+    sizes = splits["categories_stop"] - splits["categories_start"]
+    categories = categories.take(spans(splits["categories_start"], sizes))
+    splits["categories_stop"] = sizes.cumsum()
+    splits["categories_start"] = splits["categories_stop"] - sizes
+    return splits, categories
 
 
 def _concatenate(parts: list[Any]) -> Any:
@@ -252,13 +257,13 @@ def _concatenate(parts: list[Any]) -> Any:
 
 
 def new_workspace(
-    layout: Layout, rules: Rules, n_rows: int, has_counts: bool, n_units: int = 0
+    layout: Layout, params: GrowthParams, n_rows: int, has_counts: bool, n_units: int = 0
 ) -> Workspace:
     return Workspace(
         counts=np.empty(n_rows if has_counts else 0, np.int64),
         units=np.empty(n_rows if n_units else 0, np.int32),
-        own_sums=np.empty(n_rows if n_units else 0, RUN),
-        votes=np.empty(n_rows if rules.uses_surrogates else 0),
+        row_unit_sums=np.empty(n_rows if n_units else 0, RUN),
+        votes=np.empty(n_rows if params.uses_surrogates else 0),
         sides=np.empty(n_rows, np.int8),
         destinations=np.empty(n_rows, np.uint32),
         arranged=np.empty(n_rows, np.uint32),
@@ -269,34 +274,38 @@ def new_workspace(
         runs=np.empty(layout.most_runs, RUN),
         run_order=np.empty(max(layout.most_runs, MOST_VALUES), np.uint32),
         run_keys=np.empty(layout.most_runs),
-        level_sides=np.empty(layout.n_level_places, np.int8),
-        candidates=np.zeros(len(layout.facts), CANDIDATE),
+        category_sides=np.empty(layout.n_category_slots, np.int8),
+        candidates=np.zeros(len(layout.column_info), CANDIDATE),
     )
 
 
-def new_value_sums(criterion: Criterion, coded: Coded, rules: Rules) -> ValueSums | None:
+def new_histogram(
+    criterion: Criterion, coded: CodedColumns, params: GrowthParams
+) -> Histogram | None:
     """Surrogates and runners-up read every column's list, so for them sums would save nothing."""
-    if not hasattr(criterion, "n_sums") or rules.uses_surrogates:
+    if not hasattr(criterion, "n_sums") or params.uses_surrogates:
         return None
     width = criterion.n_sums()
-    n_values = 0 if rules.n_runner_ups else min(coded.first_values[-1], _MOST_SUMS // width)
+    n_values = 0 if params.n_runner_ups else min(coded.first_values[-1], _MOST_SUMS // width)
     sides = (np.zeros((min(n_values, MOST_VALUES) + 1, width)) for _ in range(2))
-    return ValueSums(np.empty((n_values, width)), *sides)
+    return Histogram(np.empty((n_values, width)), *sides)
 
 
-def new_output(layout: Layout, rules: Rules, n_nodes: int, levels_per_node: int = 8) -> Output:
+def new_output(
+    layout: Layout, params: GrowthParams, n_nodes: int, categories_per_node: int = 8
+) -> Output:
     return Output(
         nodes=np.empty(n_nodes, GROWN),
-        splits=np.empty(n_nodes + MAX_SURROGATES + rules.n_runner_ups, SPLIT),
-        levels=np.empty(2 * layout.n_level_places + levels_per_node * n_nodes, np.int32),
+        splits=np.empty(n_nodes + MAX_SURROGATES + params.n_runner_ups, SPLIT),
+        categories=np.empty(2 * layout.n_category_slots + categories_per_node * n_nodes, np.int32),
         filled=np.zeros(3, np.int64),
     )
 
 
 def written_part(output: Output) -> Output:
     """A copy without the room to spare. It goes by bytes, as NumPy copies records by the field."""
-    nodes, splits, levels = (
+    nodes, splits, categories = (
         part[:size].view(np.uint8).copy().view(part.dtype)
         for part, size in zip(output[:3], output.filled.tolist(), strict=True)
     )
-    return Output(nodes, splits, levels, output.filled)
+    return Output(nodes, splits, categories, output.filled)

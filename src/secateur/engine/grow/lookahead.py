@@ -36,7 +36,7 @@ from secateur.engine.target import Sample
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.path import TIE
-from secateur.model.tree import BY_BLANK, BY_SUBSET, LEFT, UNDECIDED, Structure
+from secateur.model.tree import BY_MISSING, BY_SUBSET, LEFT, UNDECIDED, Structure
 
 _VISITS_PER_LEAF = 3  # bounds the work by a count, so that results repeat
 
@@ -48,8 +48,8 @@ _SPREAD = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 class Choice(NamedTuple):
     column: int
-    n_low: int = 0  # 0 leaves the cut, or the set of levels, to the column's own search
-    blank_side: int = UNDECIDED
+    n_low: int = 0  # 0 leaves the cut, or the set of categories, to the column's own search
+    missing_side: int = UNDECIDED
 
 
 GREEDY = Choice(ANY_COLUMN)
@@ -77,8 +77,8 @@ class LookaheadBuilder(GreedyBuilder):
         with np.errstate(over="ignore"):
             price = np.ldexp(alpha, -target.exponent) * sample.total(target.scaled_weights)
         prices = min(price, np.finfo(float).max / max_leaves) * np.arange(max_leaves)
-        trials = Trials(self.grower(sample, workers), grower, max_leaves)
-        structure = _as_structure(_best_subtree(grower, trials, prices, workers))
+        evaluator = SplitEvaluator(self.grower(sample, workers), grower, max_leaves)
+        structure = _as_structure(_best_subtree(grower, evaluator, prices, workers))
 
         leaves = Router(structure).leaves(self.columns.table)
         grown, _ = estimate_nodes(structure, target, sample, leaves, is_plain=grower.is_plain)
@@ -89,11 +89,11 @@ class LookaheadBuilder(GreedyBuilder):
 
 
 def _best_subtree(
-    grower: Grower, trials: Trials, prices: Floats, workers: Workers
+    grower: Grower, evaluator: SplitEvaluator, prices: Floats, workers: Workers
 ) -> list[tuple[_Node, int]]:
     """Its nodes in preorder, each with its number of leaves. `prices` go by number of splits."""
     max_leaves = len(prices)
-    root = _Node(grower.root(), trials.least_risks(grower.root(), GREEDY))
+    root = _Node(grower.root(), evaluator.least_risks(grower.root(), GREEDY))
 
     def costs() -> Floats:
         least = _least_risks(root, max_leaves)
@@ -112,16 +112,18 @@ def _best_subtree(
             break
         node = min(waiting, key=lambda node: node.job["depth"][0])
         best = costs().min()
-        for choice in trials.shortlist(node.job) if may_search else ():
-            kept, node.least = node.least, trials.least_risks(node.job, choice)
+        for choice in evaluator.shortlist(node.job) if may_search else ():
+            kept, node.least = node.least, evaluator.least_risks(node.job, choice)
             if (cost := costs().min()) < best - TIE * abs(best):
                 best, node.choice = cost, choice
             else:
                 node.least = kept
             workers.advance(0)
-        jobs = grower.grow_some(dictated(node.job, node.choice), cells=0)[::-1]
+        jobs = grower.grow_some(forced_split(node.job, node.choice), cells=0)[::-1]
         node.made = grower.pieces.pop()
-        node.children = tuple(_Node(job, trials.least_risks(job, GREEDY)) for job in jobs[:, None])
+        node.children = tuple(
+            _Node(job, evaluator.least_risks(job, GREEDY)) for job in jobs[:, None]
+        )
     workers.advance(1)
     return subtree
 
@@ -151,18 +153,18 @@ def _as_structure(subtree: list[tuple[_Node, int]]) -> Structure:
     for node, n_leaves in subtree:
         number, made = numbers.pop(), node.made
         if made and n_leaves > 1:
-            left = tree.split(number, made.splits, made.levels, made.nodes["heavier_side"][0])
+            left = tree.split(number, made.splits, made.categories, made.nodes["heavier_side"][0])
             numbers += [left + 1, left]
     return tree.structure
 
 
-def dictated(job: Records, choice: Choice) -> Records:
+def forced_split(job: Records, choice: Choice) -> Records:
     copy = job.copy()
-    copy["column"], copy["n_low"], copy["blank_side"] = choice
+    copy["column"], copy["n_low"], copy["missing_side"] = choice
     return copy
 
 
-class Trials:
+class SplitEvaluator:
     def __init__(self, scratch: Grower, source: Grower, max_leaves: int) -> None:
         self.scratch, self.source, self._max_leaves = scratch, source.training, max_leaves
 
@@ -186,66 +188,76 @@ class Trials:
         if len(columns) > _MOST_COLUMNS:
             alone = [self.loss(job, Choice(column), 1) for column in columns]
             columns = sorted(np.argsort(alone, kind="stable")[:_MOST_COLUMNS].tolist())  # type: ignore[assignment]
-        n_levels = max(2, (self._max_leaves - 1).bit_length() - int(job["depth"][0]))
-        searches = [_CutSearch(self, job, column, n_levels) for column in columns]
+        n_splits_deep = max(2, (self._max_leaves - 1).bit_length() - int(job["depth"][0]))
+        searches = [_CutSearch(self, job, column, n_splits_deep) for column in columns]
         whole = self.scratch.pieces[0].nodes["loss"][0] or 1.0
         searches.sort(key=lambda search: np.float32(search.loss / whole))  # rounding breaks no tie
         leading = [search for search in searches[:_SHORTLIST] if search.loss < np.inf]
         return [*dict.fromkeys(choice for search in leading for choice in search.refined())]
 
-    def loss(self, job: Records, choice: Choice, n_levels: int) -> float:
+    def loss(self, job: Records, choice: Choice, n_splits_deep: int) -> float:
         """The criterion's loss in the leaves; infinite if the column cannot split the node."""
-        self._grow(job, choice, n_levels)
+        self._grow(job, choice, n_splits_deep)
         nodes = [piece.nodes for piece in self.scratch.pieces]
         if nodes[0]["split"][0] < 0:
             return np.inf
-        return float(sum(own["loss"][own["split"] < 0].sum() for own in nodes))
+        return float(
+            sum(piece_nodes["loss"][piece_nodes["split"] < 0].sum() for piece_nodes in nodes)
+        )
 
-    def _grow(self, job: Records, choice: Choice, n_levels: int) -> None:
-        grower, pending = self.scratch, dictated(job, choice)
+    def _grow(self, job: Records, choice: Choice, n_splits_deep: int) -> None:
+        grower, pending = self.scratch, forced_split(job, choice)
         start, stop, depth = (int(job[field][0]) for field in ("start", "stop", "depth"))
-        is_listed = self.source.columns["coded_place"] >= job["n_summed"]
+        is_listed = self.source.columns["coded_index"] >= job["n_histograms"]
         grower.training.lists[is_listed, : stop - start] = self.source.lists[is_listed, start:stop]
         grower.training.rows[: stop - start] = self.source.rows[start:stop]
         pending["start"], pending["stop"], pending["depth"] = 0, stop - start, 0
         grower.pieces.clear()
         while len(pending):
             pending = grower.grow_some(
-                pending, max_depth=min(n_levels, grower.rules.max_depth - depth)
+                pending, max_depth=min(n_splits_deep, grower.params.max_depth - depth)
             )
 
 
 class _CutSearch:
     """One column's best cut, judged some splits deep: at a few places, then by bisection."""
 
-    def __init__(self, trials: Trials, job: Records, column: int, n_levels: int) -> None:
-        self._judge: Callable[[Choice], float] = lambda choice: trials.loss(job, choice, n_levels)
+    def __init__(
+        self, evaluator: SplitEvaluator, job: Records, column: int, n_splits_deep: int
+    ) -> None:
+        self._judge: Callable[[Choice], float] = lambda choice: evaluator.loss(
+            job, choice, n_splits_deep
+        )
         self._own = self._best = Choice(column)
         self.loss = self._judge(self._own)
         self._cuts: Ints = np.empty(0, np.intp)
-        first = trials.scratch.pieces[0]
+        first = evaluator.scratch.pieces[0]
         if self.loss == np.inf or first.splits["test"][0] == BY_SUBSET:
             return
-        source, split = trials.source, first.splits[0]
+        source, split = evaluator.source, first.splits[0]
         rows = source.rows[job["start"][0] : job["stop"][0]]
         rows = rows[np.argsort(source.table[rows, column])]
         values = source.table[rows, column]
         n_present = int(np.count_nonzero(values == values))
-        self._blank_side = int(split["blank_side"])
+        self._missing_side = int(split["missing_side"])
 
         sizes = (source.counts[rows] if len(source.counts) else np.ones(len(rows), int)).cumsum()
         cuts = np.flatnonzero(values[1:n_present] > values[: n_present - 1]) + 1
-        on_left = sizes[cuts - 1] + (sizes[-1] - sizes[n_present - 1]) * (self._blank_side == LEFT)
-        self._cuts = cuts[np.minimum(on_left, sizes[-1] - on_left) >= trials.scratch.rules.min_leaf]
-        if len(self._cuts) < 2 - (split["test"] == BY_BLANK):
+        on_left = sizes[cuts - 1] + (sizes[-1] - sizes[n_present - 1]) * (
+            self._missing_side == LEFT
+        )
+        self._cuts = cuts[
+            np.minimum(on_left, sizes[-1] - on_left) >= evaluator.scratch.params.min_leaf
+        ]
+        if len(self._cuts) < 2 - (split["test"] == BY_MISSING):
             self._cuts = self._cuts[:0]
             return
-        own = np.searchsorted(values[:n_present], split["below"], side="right")
-        self._place = min(int(np.searchsorted(self._cuts, own)), len(self._cuts) - 1)
-        self._tried = set() if split["test"] == BY_BLANK else {self._place}
+        n_below = np.searchsorted(values[:n_present], split["below"], side="right")
+        self._place = min(int(np.searchsorted(self._cuts, n_below)), len(self._cuts) - 1)
+        self._tried = set() if split["test"] == BY_MISSING else {self._place}
         wanted = np.multiply(_QUANTILES, sizes[n_present - 1])
-        for place in np.searchsorted(sizes[self._cuts - 1], wanted).tolist():
-            self._try(place)
+        for index in np.searchsorted(sizes[self._cuts - 1], wanted).tolist():
+            self._try(index)
 
     def refined(self) -> list[Choice]:
         step = (len(self._cuts) + 7) // 8
@@ -258,13 +270,13 @@ class _CutSearch:
         return [self._best, self._own, *map(self._choice, spread)]
 
     def _choice(self, n_low: Any) -> Choice:
-        return Choice(self._own.column, int(n_low), self._blank_side)
+        return Choice(self._own.column, int(n_low), self._missing_side)
 
-    def _try(self, place: int) -> None:
-        place = min(max(place, 0), len(self._cuts) - 1)
-        if place in self._tried:
+    def _try(self, index: int) -> None:
+        index = min(max(index, 0), len(self._cuts) - 1)
+        if index in self._tried:
             return
-        self._tried.add(place)
-        choice = self._choice(self._cuts[place])
+        self._tried.add(index)
+        choice = self._choice(self._cuts[index])
         if (loss := self._judge(choice)) < self.loss * (1 - SPLIT_TIE):
-            self.loss, self._best, self._place = loss, choice, place
+            self.loss, self._best, self._place = loss, choice, index

@@ -8,8 +8,8 @@ from secateur.engine.jit.compiler import helper, inlined, kernel, wide
 from secateur.engine.presort.row_lists import GOES_LEFT, copy_items, partition
 from secateur.engine.presort.sorting import list_by_codes
 from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.histograms import ValueSums, count_summed, find_ceilings
-from secateur.engine.split.scan import Terms, copies_of, move_to_middle, would_chain
+from secateur.engine.split.histograms import Histogram, count_histograms, find_upper_bounds
+from secateur.engine.split.scan import NodeConstraints, copies_of, move_to_middle, would_chain
 from secateur.engine.split.search import (
     count_present,
     search_column,
@@ -19,14 +19,14 @@ from secateur.engine.split.search import (
 )
 from secateur.engine.split.state import (
     ANY_COLUMN,
-    LEVELS,
+    CATEGORIES,
     MAX_SURROGATES,
     NO_GAIN,
     NODES,
     SPLIT_TIE,
     SPLITS,
+    GrowthParams,
     Output,
-    Rules,
     Training,
     Workspace,
 )
@@ -39,9 +39,9 @@ from secateur.model.tree import BY_SUBSET, LEFT, RIGHT, UNDECIDED
 def grow_nodes(
     criterion: Any,
     training: Training,
-    rules: Rules,
+    params: GrowthParams,
     work: Workspace,
-    sums: ValueSums | None,
+    sums: Histogram | None,
     stack: Records,
     n_pending: int,
     output: Output,
@@ -57,7 +57,7 @@ def grow_nodes(
 
     If `sums` or `surrogates` is None its code is not even compiled, which shortens the first run.
     """
-    while n_pending and budget > 0 and _has_room(output, rules, len(work.level_sides)):
+    while n_pending and budget > 0 and _has_room(output, params, len(work.category_sides)):
         n_pending -= 1
         job = stack[n_pending]
         start, stop, depth = job["start"], job["stop"], job["depth"]
@@ -70,35 +70,43 @@ def grow_nodes(
         node["n_surrogates"] = node["n_runner_ups"] = node["heavier_side"] = 0
         node["value"], node["loss"], is_pure = load_node(criterion, rows, lowest, highest)
         count = load_counts(training.counts, rows, work.counts)
-        if is_pure or count < rules.min_split or depth >= rules.max_depth:
+        if is_pure or count < params.min_split or depth >= params.max_depth:
             continue
         for row in range(len(rows) if len(work.units) else 0):
             work.units[row] = training.units[rows[row]]
 
-        terms = Terms(work.counts, rules.min_leaf, SPLIT_TIE * node["loss"])
-        n_summed, favourite = wide(0), wide(-1)
+        constraints = NodeConstraints(work.counts, params.min_leaf, SPLIT_TIE * node["loss"])
+        n_histograms, most_promising_column = wide(0), wide(-1)
         if sums is not None:
             room = len(sums.by_value)
-            n_summed = count_summed(criterion, training.coded, job["n_summed"], len(rows), room)
-            if n_summed and job["column"] == ANY_COLUMN:
-                favourite = find_ceilings(criterion, training, rows, n_summed, terms, work, sums)
-        for column in training.coded.columns[n_summed : job["n_summed"]]:
+            n_histograms = count_histograms(
+                criterion, training.coded, job["n_histograms"], len(rows), room
+            )
+            if n_histograms and job["column"] == ANY_COLUMN:
+                most_promising_column = find_upper_bounds(
+                    criterion, training, rows, n_histograms, constraints, work, sums
+                )
+        for column in training.coded.columns[n_histograms : job["n_histograms"]]:
             _make_list(training, column, start, stop, work)
-        job["n_summed"] = n_summed
-        _search_columns(criterion, training, job, favourite, rules, terms, work)
-        column = take_best(work.candidates, terms.tolerance)
+        job["n_histograms"] = n_histograms
+        _search_columns(criterion, training, job, most_promising_column, params, constraints, work)
+        column = take_best(work.candidates, constraints.tolerance)
         if column < 0:
             continue
-        found = work.candidates[column]
-        direction = training.columns[column]["direction"] * (found["n_low"] < found["n_present"])
+        candidate = work.candidates[column]
+        direction = training.columns[column]["direction"] * (
+            candidate["n_low"] < candidate["n_present"]
+        )
         is_free_cut = job["column"] == ANY_COLUMN and training.columns[column]["test"] != BY_SUBSET
-        if is_free_cut and would_chain(found, depth, rules, terms.tolerance):
+        if is_free_cut and would_chain(candidate, depth, params, constraints.tolerance):
             items = training.lists[column][start:stop]
-            move_to_middle(criterion, items, wide(direction), rules, terms, found)
-        _adopt_split(training, column, node, rules, terms.tolerance, work, output, surrogates)
+            move_to_middle(criterion, items, wide(direction), params, constraints, candidate)
+        _adopt_split(
+            training, column, node, params, constraints.tolerance, work, output, surrogates
+        )
         n_left, left_count = _divide_rows(rows, work)
-        if max(left_count, count - left_count) >= rules.min_split and depth + 1 < rules.max_depth:
-            _divide_lists(training, n_summed, start, stop, n_left, work)
+        if max(left_count, count - left_count) >= params.min_split and depth + 1 < params.max_depth:
+            _divide_lists(training, n_histograms, start, stop, n_left, work)
 
         right, left = stack[n_pending], stack[n_pending + 1]
         n_pending += 2
@@ -106,7 +114,7 @@ def grow_nodes(
         left["lowest"], left["highest"] = lowest, highest
         left["depth"] = right["depth"] = depth + 1
         left["column"] = right["column"] = ANY_COLUMN
-        left["n_summed"] = n_summed
+        left["n_histograms"] = n_histograms
         left["n_low"] = right["n_low"] = 0
         if direction:
             left_value = load_node(criterion, rows[:n_left], lowest, highest)[0]
@@ -132,11 +140,11 @@ def child_bounds(
 
 
 @inlined
-def _has_room(output: Output, rules: Rules, n_levels: int) -> bool:
+def _has_room(output: Output, params: GrowthParams, n_categories: int) -> bool:
     return bool(
         output.filled[NODES] < len(output.nodes)
-        and output.filled[SPLITS] + MAX_SURROGATES + rules.n_runner_ups < len(output.splits)
-        and output.filled[LEVELS] + 2 * n_levels <= len(output.levels)
+        and output.filled[SPLITS] + MAX_SURROGATES + params.n_runner_ups < len(output.splits)
+        and output.filled[CATEGORIES] + 2 * n_categories <= len(output.categories)
     )
 
 
@@ -160,12 +168,12 @@ def load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
 
 @inlined
 def _make_list(training: Training, column: int, start: int, stop: int, work: Workspace) -> None:
-    facts = training.columns[column]
+    column_info = training.columns[column]
     list_by_codes(
-        training.coded.codes[:, facts["coded_place"]],
+        training.coded.codes[:, column_info["coded_index"]],
         training.rows[start:stop],
         training.lists[column][start:stop],
-        work.value_ends[: facts["n_values"]],
+        work.value_ends[: column_info["n_values"]],
         work.spill,
     )
 
@@ -175,38 +183,40 @@ def _search_columns(
     criterion: Criterion,
     training: Training,
     job: Any,
-    favourite: int,
-    rules: Rules,
-    terms: Terms,
+    most_promising_column: int,
+    params: GrowthParams,
+    constraints: NodeConstraints,
     work: Workspace,
 ) -> None:
     """Fill each column's candidate, or only that of the column which the job dictates.
 
-    The favourite goes first, so that the others have a high bar to clear. It does so in turn -1,
-    since a call before the loop would have the whole search inlined, and compiled, twice.
+    The most promising column goes first, so that the others have a high bar to clear. It does so in
+    turn -1, since a call before the loop would have the whole search inlined, and compiled, twice.
     """
-    start, stop, bar = job["start"], job["stop"], rules.min_gain - terms.tolerance
+    start, stop, gain_to_beat = job["start"], job["stop"], params.min_gain - constraints.tolerance
     rows, is_free = training.rows[start:stop], job["column"] == ANY_COLUMN
-    for turn in range(-1 if favourite >= 0 else 0, len(training.columns)):
-        column = favourite if turn < 0 else turn
-        facts, found = training.columns[column], work.candidates[column]
-        if turn == favourite:
-            bar = max(bar, found["merit"] + terms.tolerance)
+    for turn in range(-1 if most_promising_column >= 0 else 0, len(training.columns)):
+        column = most_promising_column if turn < 0 else turn
+        column_info, candidate = training.columns[column], work.candidates[column]
+        if turn == most_promising_column:
+            gain_to_beat = max(gain_to_beat, candidate["adjusted_gain"] + constraints.tolerance)
             continue
-        is_summed = facts["coded_place"] < job["n_summed"]
-        is_outdone = is_free and is_summed and found["ceiling"] <= bar
+        has_histogram = column_info["coded_index"] < job["n_histograms"]
+        is_outdone = is_free and has_histogram and candidate["gain_upper_bound"] <= gain_to_beat
         if is_outdone or not (is_free or job["column"] == column):
-            found["merit"] = NO_GAIN
+            candidate["adjusted_gain"] = NO_GAIN
             continue
-        if is_summed:
+        if has_histogram:
             _make_list(training, column, start, stop, work)
         items = training.lists[column][start:stop]
-        found["n_present"] = count_present(training, column, items, rows)
-        raised = search_column(criterion, items, facts, found, rules, terms, bar, work)
-        # A column before the favourite need only tie with it.
-        bar = max(bar, raised - 2 * terms.tolerance) if turn < 0 else raised
+        candidate["n_present"] = count_present(training, column, items, rows)
+        raised = search_column(
+            criterion, items, column_info, candidate, params, constraints, gain_to_beat, work
+        )
+        # A column before the most promising column need only tie with it.
+        gain_to_beat = max(gain_to_beat, raised - 2 * constraints.tolerance) if turn < 0 else raised
         if job["n_low"]:
-            found["n_low"], found["blank_side"] = job["n_low"], job["blank_side"]
+            candidate["n_low"], candidate["missing_side"] = job["n_low"], job["missing_side"]
 
 
 @helper
@@ -214,7 +224,7 @@ def _adopt_split(
     training: Training,
     column: int,
     node: Any,
-    rules: Rules,
+    params: GrowthParams,
     tolerance: float,
     work: Workspace,
     output: Output,
@@ -225,11 +235,11 @@ def _adopt_split(
     sides = work.sides[: stop - start]
     for row in range(len(sides)):
         sides[row] = UNDECIDED
-    items, facts = training.lists[column][start:stop], training.columns[column]
-    send_rows(items, facts, work.candidates[column], work.level_sides, sides)
+    items, column_info = training.lists[column][start:stop], training.columns[column]
+    send_rows(items, column_info, work.candidates[column], work.category_sides, sides)
 
     # Runners-up are written first, because the search for surrogates reuses the candidates.
-    while node["n_runner_ups"] < rules.n_runner_ups:
+    while node["n_runner_ups"] < params.n_runner_ups:
         runner_up = take_best(work.candidates, tolerance)
         if runner_up < 0:
             break
@@ -281,10 +291,10 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
 
 @helper
 def _divide_lists(
-    training: Training, n_summed: int, start: int, stop: int, n_left: int, work: Workspace
+    training: Training, n_histograms: int, start: int, stop: int, n_left: int, work: Workspace
 ) -> None:
     for column in range(len(training.columns)):
-        if training.columns[column]["coded_place"] < n_summed:
+        if training.columns[column]["coded_index"] < n_histograms:
             continue
         items = training.lists[column][start:stop]
         partition(items, work.destinations, items, work.spill)

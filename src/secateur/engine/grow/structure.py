@@ -13,7 +13,7 @@ from secateur.engine.target import Membership, Sample, Target
 from secateur.engine.tree_sums import add_children_to_parents, renumber
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.path import PathArrays
-from secateur.model.tree import BY_BLANK, FIGURES, NODE, SPLIT, Structure, Tree
+from secateur.model.tree import BY_MISSING, FIGURES, NODE, SPLIT, Structure, Tree
 
 _SHARED_FIELDS = "split", "n_runner_ups", "n_surrogates", "heavier_side"  # by GROWN and NODE
 
@@ -24,7 +24,7 @@ class Grown:
 
     nodes: Records  # of GROWN
     splits: Records
-    levels: Ints
+    categories: Ints
     parent: Ints
     rows: Ints  # of the table; each node's are its stretch of these
 
@@ -35,15 +35,15 @@ class PartialTree:
     def __init__(self) -> None:
         self.structure = Structure(np.zeros(1, NODE), np.zeros(0, SPLIT), np.zeros(0, np.int32))
 
-    def split(self, node: int, split: Records, levels: Ints, heavier_side: int) -> int:
+    def split(self, node: int, split: Records, categories: Ints, heavier_side: int) -> int:
         """Give a leaf two children, and return the left one. `split` is an array of one."""
         old, split = self.structure, split.copy()
-        split["levels_start"] = len(old.levels)
-        split["levels_stop"] = len(old.levels) + len(levels)
+        split["categories_start"] = len(old.categories)
+        split["categories_stop"] = len(old.categories) + len(categories)
         nodes = np.append(old.nodes, np.zeros(2, NODE))
         nodes[node] = (len(old.nodes), len(old.splits), 0, 0, heavier_side)
         self.structure = Structure(
-            nodes, np.append(old.splits, split), np.append(old.levels, levels)
+            nodes, np.append(old.splits, split), np.append(old.categories, categories)
         )
         return len(old.nodes)
 
@@ -82,8 +82,8 @@ def estimate_nodes(
     """
     left = structure.nodes["left"]
     order, parent = in_preorder(left, left + 1)
-    place_of = np.zeros(len(left), np.int32)
-    place_of[order] = np.arange(len(order))
+    index_of = np.zeros(len(left), np.int32)
+    index_of[order] = np.arange(len(order))
     nodes = np.zeros(len(order), GROWN)
     for field in _SHARED_FIELDS:
         nodes[field] = structure.nodes[field][order]
@@ -93,25 +93,27 @@ def estimate_nodes(
     pending = [(0, 0, len(rows), -np.inf, np.inf)]
     while pending:
         node, start, stop, lowest, highest = pending.pop()
-        record, own = nodes[place_of[node]], rows[start:stop]
+        record, node_rows = nodes[index_of[node]], rows[start:stop]
         record["start"], record["stop"] = start, stop
-        if len(own):
-            record["value"], record["loss"], _ = estimate_node(criterion, own, lowest, highest)
+        if len(node_rows):
+            record["value"], record["loss"], _ = estimate_node(
+                criterion, node_rows, lowest, highest
+            )
         if not left[node]:
             continue
         # In preorder, all the left child's leaves come before the right child.
-        goes_left = place_of[leaves[own]] < place_of[left[node] + 1]
-        sides = own[goes_left], own[~goes_left]
-        own[:] = np.concatenate(sides)
+        goes_left = index_of[leaves[node_rows]] < index_of[left[node] + 1]
+        sides = node_rows[goes_left], node_rows[~goes_left]
+        node_rows[:] = np.concatenate(sides)
         split, bounds = structure.splits[record["split"]], (lowest, highest, lowest, highest)
         direction = 0 if directions is None else directions[split["column"]]
-        if direction and split["test"] != BY_BLANK and all(map(len, sides)):
+        if direction and split["test"] != BY_MISSING and all(map(len, sides)):
             values = [estimate_node(criterion, side, lowest, highest)[0] for side in sides]
             bounds = child_bounds(direction, lowest, highest, *values)
         middle = start + len(sides[0])
         pending.append((left[node], start, middle, bounds[0], bounds[1]))
         pending.append((left[node] + 1, middle, stop, bounds[2], bounds[3]))
-    return Grown(nodes, structure.splits.copy(), structure.levels, parent, rows), order
+    return Grown(nodes, structure.splits.copy(), structure.categories, parent, rows), order
 
 
 def in_preorder(left: Ints, right: Ints) -> tuple[Ints, Ints]:
@@ -147,15 +149,15 @@ def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:
     figures = target.describe(sample, members, nodes["value"], nodes["loss"])
 
     has_others = len(splits) > is_split.sum()
-    for places in _places_with_gains(nodes[is_split]) if has_others else [slice(None)]:
-        splits["gain"][places] *= target.gain_factor / scaled_total
+    for indices in _indices_with_gains(nodes[is_split]) if has_others else [slice(None)]:
+        splits["gain"][indices] *= target.gain_factor / scaled_total
     links = np.zeros(len(nodes), NODE)
     for field in _SHARED_FIELDS:
         links[field] = nodes[field]
     return Tree(
         nodes=links,
         splits=splits,
-        levels=grown.levels,
+        categories=grown.categories,
         parent=grown.parent,
         count=members.count,
         weight=members.weight,
@@ -166,7 +168,7 @@ def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:
     )
 
 
-def _places_with_gains(inner: Records) -> list[Ints]:
+def _indices_with_gains(inner: Records) -> list[Ints]:
     """Of the nodes' own splits and their runners-up. Surrogates have no gain."""
     most = inner["n_runner_ups"].max(initial=0)
     return [inner["split"][inner["n_runner_ups"] >= back] - back for back in range(most + 1)]

@@ -108,10 +108,10 @@ def _numba_type(value: Any) -> Any:
     if isinstance(value, tuple):
         _bind_methods(type(value))
         return numba.types.BaseTuple.from_types([_numba_type(item) for item in value], type(value))
-    found = numba.typeof(value)
+    inferred = numba.typeof(value)
     # The user's table is the one read-only matrix. One version serves it in any memory order.
     is_table = isinstance(value, np.ndarray) and value.ndim == 2 and not value.flags.writeable
-    return found.copy(layout="A") if is_table else found
+    return inferred.copy(layout="A") if is_table else inferred
 
 
 def _compile(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
@@ -184,7 +184,7 @@ def _bind_method_name(name: str, n_arguments: int) -> None:
 
     # Numba passes arguments by this function's signature, and cannot spread a `*arguments`.
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    parameters = [inspect.Parameter(f"argument_{place}", kind) for place in range(n_arguments)]
+    parameters = [inspect.Parameter(f"argument_{index}", kind) for index in range(n_arguments)]
     find_method.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     overload_method(numba.types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(
         find_method

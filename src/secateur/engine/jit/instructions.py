@@ -16,14 +16,14 @@ from secateur.model.arrays import Floats
 _PAIR = ir.VectorType(ir.DoubleType(), 2)
 
 
-def prefetch(array: Any, place: int) -> None:
+def prefetch(array: Any, index: int) -> None:
     """Start to bring `array[place]` into the cache."""
 
 
-def add_pair(array: Floats, place: int, first: float, second: float) -> None:
+def add_pair(array: Floats, index: int, first: float, second: float) -> None:
     """Add to two neighbours in a contiguous array, with one load and one store."""
-    array[place] += first
-    array[place + 1] += second
+    array[index] += first
+    array[index + 1] += second
 
 
 def _prefetch(builder: Any, address: Any) -> None:
@@ -45,11 +45,11 @@ def _compile_as(function: Callable[..., None], write_code: Callable[..., None]) 
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        place = context.cast(builder, arguments[1], signature.args[1], types.intp)
-        write_code(builder, builder.gep(array.data, [place]), *arguments[2:])
+        index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        write_code(builder, builder.gep(array.data, [index]), *arguments[2:])
         return context.get_dummy_value()
 
-    type_callable(function)(lambda _: lambda array, place, first=None, second=None: types.void)
+    type_callable(function)(lambda _: lambda array, index, first=None, second=None: types.void)
     lower_builtin(function, types.VarArg(types.Any))(lower)
 
 

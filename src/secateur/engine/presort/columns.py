@@ -8,14 +8,14 @@ import numpy as np
 
 from secateur.engine.presort.row_lists import (
     COLUMN,
-    FEW_LEVELS,
+    FEW_CATEGORIES,
     GOES_LEFT,
     GOES_RIGHT,
     NOT_CODED,
+    CodedColumns,
     take_rows,
 )
 from secateur.engine.presort.sorting import DIGIT_BITS, N_DIGITS, sort_block
-from secateur.engine.split.state import Coded
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.schema import Schema
@@ -30,36 +30,36 @@ _CELLS_IN_ONE_BLOCK = 50_000
 class Layout:
     """What the kernels need to know of a schema."""
 
-    facts: Records  # of COLUMN
-    n_level_places: int  # the levels of all unordered columns, and a blank for each
+    column_info: Records  # of COLUMN
+    n_category_slots: int  # the categories of all unordered columns, and a missing value for each
     most_runs: int
 
     @classmethod
     def of(cls, schema: Schema, level_guard: bool) -> Layout:
-        facts, columns = np.zeros(len(schema.columns), COLUMN), schema.columns
-        places = np.array([len(c.levels) + 1 if c.kind == "category" else 0 for c in columns])
-        facts["test"] = [_TESTS.get(column.kind, BY_CUT) for column in columns]
-        facts["levels_start"] = places.cumsum() - places
-        facts["is_guarded"] = level_guard & (places > FEW_LEVELS + 1)
-        facts["direction"] = schema.directions
-        return cls(facts, int(places.sum()), int(places.max()))
+        column_info, columns = np.zeros(len(schema.columns), COLUMN), schema.columns
+        indices = np.array([len(c.categories) + 1 if c.kind == "category" else 0 for c in columns])
+        column_info["test"] = [_TESTS.get(column.kind, BY_CUT) for column in columns]
+        column_info["categories_start"] = indices.cumsum() - indices
+        column_info["is_guarded"] = level_guard & (indices > FEW_CATEGORIES + 1)
+        column_info["direction"] = schema.directions
+        return cls(column_info, int(indices.sum()), int(indices.max()))
 
 
 @dataclass(frozen=True, eq=False)
 class SortedColumns:
     table: Floats
     layout: Layout
-    coded: Coded
+    coded: CodedColumns
     lists: Ints  # a row list per column; those of coded columns are never written or read
     units: Ints  # by row, for the level guard; empty if it needs none
 
     @property
-    def facts(self) -> Records:
-        return self.layout.facts
+    def column_info(self) -> Records:
+        return self.layout.column_info
 
     def lists_of(self, rows: Ints, workers: Workers) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
-        n_rows, listed = len(self.table), np.flatnonzero(self.facts["n_values"] == 0)
+        n_rows, listed = len(self.table), np.flatnonzero(self.column_info["n_values"] == 0)
         destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
         destinations[rows] = np.arange(GOES_LEFT, GOES_LEFT + len(rows), dtype=np.uint32)
         taken = np.empty((len(self.lists), len(rows) + 1), np.uint32)
@@ -83,7 +83,7 @@ def sort_columns(
 ) -> SortedColumns:
     n_rows, n_columns = table.shape
     layout = Layout.of(schema, level_guard)
-    facts = layout.facts
+    column_info = layout.column_info
     lists, codes = (np.empty((n_columns, n_rows), dtype) for dtype in (np.uint32, np.uint8))
     width = min(_BLOCK, max(n_columns // (2 * workers.n_threads), 1))
     width = n_columns if table.size < _CELLS_IN_ONE_BLOCK else width
@@ -93,23 +93,27 @@ def sort_columns(
         bits, keys = np.empty((width, n_rows), np.int64), np.empty((2, n_rows), np.int64)
         tally = np.empty((N_DIGITS, 1 << DIGIT_BITS), np.uint32)
         for block in blocks[thread :: workers.n_threads]:
-            sort_block(table[:, block], lists[block], codes[block], facts[block], bits, keys, tally)
+            sort_block(
+                table[:, block], lists[block], codes[block], column_info[block], bits, keys, tally
+            )
             workers.advance(0)
 
     workers.map(sort_share, range(workers.n_threads))
-    refuse_infinity(schema, facts["has_infinity"])
-    if units is None or not facts["is_guarded"].any():
+    refuse_infinity(schema, column_info["has_infinity"])
+    if units is None or not column_info["is_guarded"].any():
         units = np.empty(0, np.int32)
-    return SortedColumns(table, layout, _gather_codes(facts, codes), lists, units.astype(np.int32))
+    return SortedColumns(
+        table, layout, _gather_codes(column_info, codes), lists, units.astype(np.int32)
+    )
 
 
-def _gather_codes(facts: Records, codes: Ints) -> Coded:
+def _gather_codes(column_info: Records, codes: Ints) -> CodedColumns:
     """Put each row's codes side by side, so that one read of memory fetches them all."""
-    n_values = facts["n_values"]
+    n_values = column_info["n_values"]
     columns = np.argsort(n_values, kind="stable")[np.count_nonzero(n_values == 0) :]
-    facts["coded_place"] = NOT_CODED
-    facts["coded_place"][columns] = np.arange(len(columns))
-    return Coded(columns, codes[columns].T.copy(), np.append(0, n_values[columns].cumsum()))
+    column_info["coded_index"] = NOT_CODED
+    column_info["coded_index"][columns] = np.arange(len(columns))
+    return CodedColumns(columns, codes[columns].T.copy(), np.append(0, n_values[columns].cumsum()))
 
 
 def refuse_infinity(schema: Schema, has_infinity: Bools) -> None:

@@ -1,4 +1,4 @@
-"""Row lists: the rows of a node in the order of one column, blanks last.
+"""Row lists: the rows of a node in the order of one column, missing values last.
 
 An entry is a uint32. Its top two bits say if the value equals the one before, so a search never
 reads the table. The rest numbers the row within its node, from 0, so whatever a search looks up
@@ -28,10 +28,10 @@ AHEAD = 48
 NOT_CODED = np.iinfo(np.int32).max
 COLUMN = np.dtype(
     [
-        ("levels_start", "i8"),  # its slice of Workspace.level_sides
-        ("n_values", "i4"),  # blanks included; 0 if there are too many to be coded
-        ("coded_place", "i4"),  # in Coded, or NOT_CODED
-        ("n_blanks", "i4"),
+        ("categories_start", "i8"),  # its slice of Workspace.category_sides
+        ("n_values", "i4"),  # missing values included; 0 if there are too many to be coded
+        ("coded_index", "i4"),  # in Coded, or NOT_CODED
+        ("n_missing", "i4"),
         ("test", "i1"),
         ("direction", "i1"),  # +1 or -1 under a monotonic constraint
         ("is_guarded", "?"),
@@ -41,14 +41,14 @@ COLUMN = np.dtype(
 )
 
 
-FEW_LEVELS = 12  # up to here all subsets can be tried, and no level guard is needed
+FEW_CATEGORIES = 12  # up to here all subsets can be tried, and no level guard is needed
 
 
-class Coded(NamedTuple):
+class CodedColumns(NamedTuple):
     """The columns of few values, those of fewest first."""
 
     columns: Ints
-    codes: Ints  # by row of the table and place in `columns`: the rank of its value, blanks last
+    codes: Ints  # by row of the table and index in `columns`: the value's rank, missing last
     first_values: Ints  # where each one's values begin, when all are numbered in turn
 
 

@@ -15,7 +15,7 @@ DIGIT_BITS, N_DIGITS = 11, 3
 _DIGIT = (1 << DIGIT_BITS) - 1
 _LONGEST_FOR_SMALL_SORT = 100
 _TILE = 128  # rows
-_SIGN, _BLANK, _INFINITY = -1 << 63, (1 << 63) - 1, 0x7FF << 52  # as ordered bits
+_SIGN, _MISSING, _INFINITY = -1 << 63, (1 << 63) - 1, 0x7FF << 52  # as ordered bits
 
 MOST_VALUES = 255
 _SLOT_BITS = 11  # eight slots for each value, so that few collide
@@ -31,19 +31,21 @@ def sort_block(
     n_rows = len(table)
     for first in range(0, n_rows, _TILE):  # one pass over the table, which may be stored by rows
         for column in range(table.shape[1]):
-            values, own = table[first : first + _TILE, column], bits[column][first:]
+            values, column_bits = table[first : first + _TILE, column], bits[column][first:]
             for row in range(len(values)):
-                own[row] = _ordered_bits(values[row])
+                column_bits[row] = _ordered_bits(values[row])
     for column in range(table.shape[1]):
-        own, facts = bits[column], columns[column]
-        n_blanks, has_infinity = 0, False
+        column_bits, column_info = bits[column], columns[column]
+        n_missing, has_infinity = 0, False
         for row in range(n_rows):
-            n_blanks += own[row] == _BLANK
-            has_infinity |= (own[row] == _INFINITY) | (own[row] == ~_INFINITY)
-        facts["n_blanks"], facts["has_infinity"] = n_blanks, has_infinity
-        facts["n_values"] = find_codes(own, codes[column], keys[0], tally[0], tally[1])
-        if facts["n_values"] == 0:
-            _sort_column(own, lists[column], keys[0], keys[1], tally)
+            n_missing += column_bits[row] == _MISSING
+            has_infinity |= (column_bits[row] == _INFINITY) | (column_bits[row] == ~_INFINITY)
+        column_info["n_missing"], column_info["has_infinity"] = n_missing, has_infinity
+        column_info["n_values"] = find_codes(
+            column_bits, codes[column], keys[0], tally[0], tally[1]
+        )
+        if column_info["n_values"] == 0:
+            _sort_column(column_bits, lists[column], keys[0], keys[1], tally)
 
 
 @inlined
@@ -66,9 +68,9 @@ def _sort_column(bits: Ints, items: Ints, keys: Ints, spare: Ints, tally: Ints) 
 
 @inlined
 def _ordered_bits(value: float) -> int:
-    """An integer that sorts as the value does, with blanks last."""
+    """An integer that sorts as the value does, with missing values last."""
     bits = np.float64(value + 0.0).view(np.int64)  # adding 0.0 makes -0.0 into 0.0
-    return wide(bits ^ ((bits >> 63) & _BLANK)) if value == value else _BLANK
+    return wide(bits ^ ((bits >> 63) & _MISSING)) if value == value else _MISSING
 
 
 @helper
@@ -156,19 +158,19 @@ def find_codes(keys: Ints, codes: Ints, distinct: Ints, slots: Ints, order: Ints
 
 
 @helper
-def list_by_codes(codes: Ints, rows: Ints, items: Ints, ends: Ints, own_codes: Ints) -> None:
+def list_by_codes(codes: Ints, rows: Ints, items: Ints, ends: Ints, node_codes: Ints) -> None:
     """Fill a node's row list by a counting sort. `ends` has a place for each value."""
     for value in range(len(ends)):
         ends[value] = 0
     for row in range(len(rows)):
-        own_codes[row] = code = codes[rows[row]]
+        node_codes[row] = code = codes[rows[row]]
         ends[code] += 1
     total = 0
     for value in range(len(ends)):
         ends[value], total = total, total + wide(ends[value])
     for row in range(len(rows)):
-        items[ends[own_codes[row]]] = row | TIED
-        ends[own_codes[row]] += 1
+        items[ends[node_codes[row]]] = row | TIED
+        ends[node_codes[row]] += 1
     items[0] &= ROW
     for end in ends:
         items[end if end < len(items) else 0] &= ROW

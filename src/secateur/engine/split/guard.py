@@ -1,8 +1,8 @@
-"""What a split of a many-level column is worth on rows that did not help to choose it.
+"""What a split of a many-valued column is worth on rows that did not help to choose it.
 
-Each row is placed by the other units of its level: it joins the side whose mean score is nearer to
-theirs. A unit that is alone in its level goes to the heavier side, as an unseen level would.
-Leaving units out one at a time needs no random numbers, so their order does not matter.
+Each row is placed by the other units of its category: it joins the side whose mean score is nearer
+to theirs. A unit that is alone in its category goes to the heavier side, as an unseen category
+would. Leaving units out one at a time needs no random numbers, so their order does not matter.
 """
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from secateur.engine.jit.compiler import helper, inlined, wide
 from secateur.engine.presort.row_lists import ROW, end_of_run, starts_run
 from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.scan import Terms, copies_of, scan_between
+from secateur.engine.split.scan import NodeConstraints, copies_of, scan_between
 from secateur.engine.split.state import NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.tree import RIGHT
 
-_Sums = tuple[float, float, float, float]  # the mass and the amount on the left, then on the right
+_Sums = tuple[
+    float, float, float, float
+]  # the weight and the weighted y on the left, then on the right
 
 
 @helper
@@ -23,22 +25,22 @@ def gain_out_of_sample(
     criterion: Criterion,
     items: Ints,
     run_sides: Ints,
-    terms: Terms,
+    constraints: NodeConstraints,
     gain: float,
     work: Workspace,
 ) -> float:
     """`run_sides` is the split, whose gain in sample is `gain`. `work.runs` has the runs' sums."""
     arranged = work.arranged[: len(items)]
     if len(work.units):
-        sum_own_units(items, criterion.mass, criterion.amount, terms.counts, work)
+        sum_units_by_row(items, criterion.weight, criterion.weighted_y, constraints.counts, work)
     n_left = _place_by_others(
         items,
         work.runs,
         run_sides,
-        criterion.mass,
-        criterion.amount,
-        terms.counts,
-        work.own_sums,
+        criterion.weight,
+        criterion.weighted_y,
+        constraints.counts,
+        work.row_unit_sums,
         arranged,
     )
     if n_left == 0:
@@ -47,32 +49,34 @@ def gain_out_of_sample(
     # The leaves will predict a contrast of sqrt(gain) where only sqrt(held_out) is real. Under
     # squared error that earns this much, and every smooth loss is nearly squared error.
     earned = 2 * np.sqrt(max(gain, 0.0) * max(held_out, 0.0)) - gain
-    return min(earned, gain) if earned > terms.tolerance else NO_GAIN
+    return min(earned, gain) if earned > constraints.tolerance else NO_GAIN
 
 
 @helper
-def sum_own_units(items: Ints, mass: Floats, amount: Floats, counts: Ints, work: Workspace) -> None:
-    """Fill `work.own_sums`. Else the copies of a row, or its group, would vouch for it."""
+def sum_units_by_row(
+    items: Ints, weight: Floats, weighted_y: Floats, counts: Ints, work: Workspace
+) -> None:
+    """Fill `work.row_unit_sums`. Else the copies of a row, or its group, would vouch for it."""
     start = 0
     while start < len(items):
-        level = items[start : end_of_run(items, start)]
-        for item in level:
+        category = items[start : end_of_run(items, start)]
+        for item in category:
             unit = work.unit_sums[max(work.units[item & ROW], 0)]
-            unit["mass"] = unit["amount"] = 0.0
-        for item in level:
+            unit["weight"] = unit["weighted_y"] = 0.0
+        for item in category:
             if work.units[item & ROW] >= 0:
                 unit = work.unit_sums[work.units[item & ROW]]
-                unit["mass"] += mass[item & ROW]
-                unit["amount"] += amount[item & ROW]
-        for item in level:
-            row, own = item & ROW, work.own_sums[item & ROW]
+                unit["weight"] += weight[item & ROW]
+                unit["weighted_y"] += weighted_y[item & ROW]
+        for item in category:
+            row, sums = item & ROW, work.row_unit_sums[item & ROW]
             if work.units[row] >= 0:
                 unit = work.unit_sums[work.units[row]]
-                own["mass"], own["amount"] = unit["mass"], unit["amount"]
+                sums["weight"], sums["weighted_y"] = unit["weight"], unit["weighted_y"]
             else:
                 copies = copies_of(counts, row)
-                own["mass"], own["amount"] = mass[row] / copies, amount[row] / copies
-        start += len(level)
+                sums["weight"], sums["weighted_y"] = weight[row] / copies, weighted_y[row] / copies
+        start += len(category)
 
 
 @inlined
@@ -80,16 +84,16 @@ def _place_by_others(
     items: Ints,
     runs: Records,
     run_sides: Ints,
-    mass: Floats,
-    amount: Floats,
+    weight: Floats,
+    weighted_y: Floats,
     counts: Ints,
-    own_sums: Records,
+    row_unit_sums: Records,
     arranged: Ints,
 ) -> int:
     """Arrange the rows left side first. Gives its size, or 0 if the contrast is gone."""
     sums = (0.0, 0.0, 0.0, 0.0)
     for run in range(len(run_sides)):
-        sums = _added(sums, runs[run]["mass"], runs[run]["amount"], run_sides[run] == RIGHT)
+        sums = _added(sums, runs[run]["weight"], runs[run]["weighted_y"], run_sides[run] == RIGHT)
     middle, contrast = (sums[3] / sums[2] + sums[1] / sums[0]) / 2, _contrast(sums)
     is_right_heavier = sums[2] > sums[0] * (1 + SPLIT_TIE)
 
@@ -97,30 +101,35 @@ def _place_by_others(
     for position in range(len(items)):  # with no branch, since each would be guessed wrong
         row = items[position] & ROW
         run += starts_run(items[position])
-        level, share = runs[np.uint64(run)], 1 / copies_of(counts, row)
-        own_mass, own_amount = mass[row] * share, amount[row] * share
-        if len(own_sums):
-            own_mass, own_amount = own_sums[row]["mass"], own_sums[row]["amount"]
-        others_mass = level["mass"] - own_mass
-        lean = (level["amount"] - own_amount - middle * others_mass) * np.sign(contrast)
-        is_clear = (others_mass > SPLIT_TIE * level["mass"]) & (
-            abs(lean) > SPLIT_TIE * abs(contrast) * others_mass
+        category, share = runs[np.uint64(run)], 1 / copies_of(counts, row)
+        own_weight, own_weighted_y = weight[row] * share, weighted_y[row] * share
+        if len(row_unit_sums):
+            own_weight, own_weighted_y = (
+                row_unit_sums[row]["weight"],
+                row_unit_sums[row]["weighted_y"],
+            )
+        others_weight = category["weight"] - own_weight
+        lean = (category["weighted_y"] - own_weighted_y - middle * others_weight) * np.sign(
+            contrast
+        )
+        is_clear = (others_weight > SPLIT_TIE * category["weight"]) & (
+            abs(lean) > SPLIT_TIE * abs(contrast) * others_weight
         )
         is_right = (is_clear & (lean > 0)) | (is_right_heavier > is_clear)
         arranged[np.uint64(n_left)] = arranged[np.uint64(len(items) - 1 - position + n_left)] = row
         n_left += 1 - is_right
-        sums = _added(sums, mass[row], amount[row], is_right)
+        sums = _added(sums, weight[row], weighted_y[row], is_right)
     return n_left if 0 < n_left < len(items) and _contrast(sums) * contrast > 0 else 0
 
 
 @inlined
-def _added(sums: _Sums, mass: float, amount: float, is_right: bool) -> _Sums:
+def _added(sums: _Sums, weight: float, weighted_y: float, is_right: bool) -> _Sums:
     left, right = 1.0 - is_right, 0.0 + is_right
     return (
-        sums[0] + mass * left,
-        sums[1] + amount * left,
-        sums[2] + mass * right,
-        sums[3] + amount * right,
+        sums[0] + weight * left,
+        sums[1] + weighted_y * left,
+        sums[2] + weight * right,
+        sums[3] + weighted_y * right,
     )
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from secateur.engine.jit.compiler import helper, inlined, wide
 from secateur.engine.presort.row_lists import AHEAD, ROW, TIED, copy_items, reads_ahead_until
 from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.state import NO_GAIN, Rules
+from secateur.engine.split.state import NO_GAIN, GrowthParams
 from secateur.model.arrays import Ints
 from secateur.model.tree import LEFT, RIGHT, UNDECIDED
 
 FEWEST_ROWS = 128  # in a smaller node a chain costs nothing, and the textbook's tie rule stands
 
 
-class Terms(NamedTuple):
+class NodeConstraints(NamedTuple):
     """What a split of the current node has to meet."""
 
     counts: Ints  # by row of the node; empty if all are 1
@@ -28,11 +28,11 @@ def scan(
     items: Ints,
     first: int,
     last: int,
-    bar: float,
+    gain_to_beat: float,
     tolerance: float,
     direction: int,
 ) -> tuple[float, int]:
-    """The best gain above `bar` with `first` to `last` entries on the left, and how many.
+    """The best gain above `gain_to_beat` with `first` to `last` entries on the left, and how many.
 
     A later cut must beat an earlier one by the tolerance. Gives (NO_GAIN, 0) if none is above.
     """
@@ -43,15 +43,15 @@ def scan(
     for position in range(first - 1):
         sums = criterion.move_left(sums, position, items[position] & ROW)
     for position in range(first - 1, last):
-        place: Any = np.uint64(position)  # unsigned, or Numba would test each index for wrapping
-        n_left = place + np.uint64(1)
+        index: Any = np.uint64(position)  # unsigned, or Numba would test each index for wrapping
+        n_left = index + np.uint64(1)
         if position < until:
             criterion.read_ahead(items[np.uint64(position + AHEAD)] & ROW)
-        sums = criterion.move_left(sums, place, items[place] & ROW)
-        if criterion.may_exceed(sums, n_left, bar) and not items[n_left] & TIED:
+        sums = criterion.move_left(sums, index, items[index] & ROW)
+        if criterion.may_exceed(sums, n_left, gain_to_beat) and not items[n_left] & TIED:
             gain, sums = criterion.exact_gain(sums, n_left, direction)
-            if gain > bar:
-                best, best_n_left, bar = gain, position + 1, gain + tolerance
+            if gain > gain_to_beat:
+                best, best_n_left, gain_to_beat = gain, position + 1, gain + tolerance
     return best, best_n_left
 
 
@@ -62,26 +62,26 @@ def scan_between(
     items: Ints,
     first: int,
     last: int,
-    bar: float,
+    gain_to_beat: float,
     tolerance: float,
     direction: int,
 ) -> tuple[float, int]:
-    return scan(criterion, items, first, last, bar, tolerance, direction)
+    return scan(criterion, items, first, last, gain_to_beat, tolerance, direction)
 
 
 @inlined
-def legal_cuts(items: Ints, terms: Terms) -> tuple[int, int]:
+def legal_cuts(items: Ints, constraints: NodeConstraints) -> tuple[int, int]:
     """The fewest and the most entries on the left that leave `min_leaf` rows on each side."""
-    if len(terms.counts) == 0:
-        return terms.min_leaf, len(items) - terms.min_leaf
+    if len(constraints.counts) == 0:
+        return constraints.min_leaf, len(items) - constraints.min_leaf
     first = count = 0
-    while first < len(items) and count < terms.min_leaf:
-        count += terms.counts[items[first] & ROW]
+    while first < len(items) and count < constraints.min_leaf:
+        count += constraints.counts[items[first] & ROW]
         first += 1
     last, count = len(items), 0
-    while last > 0 and count < terms.min_leaf:
+    while last > 0 and count < constraints.min_leaf:
         last -= 1
-        count += terms.counts[items[last] & ROW]
+        count += constraints.counts[items[last] & ROW]
     return max(first, 1), last
 
 
@@ -92,82 +92,100 @@ def copies_of(counts: Ints, row: int) -> int:
 
 @inlined
 def search_cuts(
-    criterion: Criterion, items: Ints, terms: Terms, bar: float, direction: int, found: Any
+    criterion: Criterion,
+    items: Ints,
+    constraints: NodeConstraints,
+    gain_to_beat: float,
+    direction: int,
+    candidate: Any,
 ) -> None:
-    """Fill the candidate `found` from a list that has no blanks."""
-    first, last = legal_cuts(items, terms)
-    gain, found["n_low"] = scan(criterion, items, first, last, bar, terms.tolerance, direction)
-    found["merit"] = found["gain"] = gain
-    found["blank_side"] = UNDECIDED
+    """Fill `candidate` from a list that has no missing values."""
+    first, last = legal_cuts(items, constraints)
+    gain, candidate["n_low"] = scan(
+        criterion, items, first, last, gain_to_beat, constraints.tolerance, direction
+    )
+    candidate["adjusted_gain"] = candidate["gain"] = gain
+    candidate["missing_side"] = UNDECIDED
 
 
 @helper
-def search_cuts_and_blanks(
+def search_cuts_and_missing(
     criterion: Criterion,
     items: Ints,
-    terms: Terms,
-    bar: float,
+    constraints: NodeConstraints,
+    gain_to_beat: float,
     direction: int,
-    found: Any,
+    candidate: Any,
     scratch: Ints,
 ) -> None:
-    """Try each cut with the blanks on its right, then on its left, and last the blanks alone."""
-    n_present, tolerance = found["n_present"], terms.tolerance
-    n_blank = len(items) - n_present
-    first, last = legal_cuts(items, terms)
+    """Try each cut with the missing values on its right, then on its left; last, them alone."""
+    n_present, tolerance = candidate["n_present"], constraints.tolerance
+    n_missing = len(items) - n_present
+    first, last = legal_cuts(items, constraints)
     last = min(last, n_present - 1)
-    best, n_low = scan_between(criterion, items, first, last, bar, tolerance, direction)
-    blank_side = RIGHT
+    best, n_low = scan_between(criterion, items, first, last, gain_to_beat, tolerance, direction)
+    missing_side = RIGHT
 
-    blanks_first = scratch[: len(items)]
-    copy_items(items[n_present:], blanks_first)
-    copy_items(items[:n_present], blanks_first[n_blank:])
-    first, last = legal_cuts(blanks_first, terms)
+    missing_first = scratch[: len(items)]
+    copy_items(items[n_present:], missing_first)
+    copy_items(items[:n_present], missing_first[n_missing:])
+    first, last = legal_cuts(missing_first, constraints)
     gain, n_left = scan_between(
         criterion,
-        blanks_first,
-        max(first, n_blank + 1),
+        missing_first,
+        max(first, n_missing + 1),
         last,
-        max(bar, best - tolerance),
+        max(gain_to_beat, best - tolerance),
         tolerance,
         direction,
     )
-    if gain > NO_GAIN and (gain > best + tolerance or n_left - n_blank < n_low):
-        best, n_low, blank_side = gain, n_left - n_blank, LEFT
+    if gain > NO_GAIN and (gain > best + tolerance or n_left - n_missing < n_low):
+        best, n_low, missing_side = gain, n_left - n_missing, LEFT
 
-    # Blanks have no place in the order, so no monotonic constraint bears on this split.
-    first, last, bar = max(first, n_blank), min(last, n_blank), max(bar, best + tolerance)
-    gain, _ = scan_between(criterion, blanks_first, first, last, bar, tolerance, wide(0))
+    # Missing values have no place in the order, so no monotonic constraint bears on this split.
+    first, last, gain_to_beat = (
+        max(first, n_missing),
+        min(last, n_missing),
+        max(gain_to_beat, best + tolerance),
+    )
+    gain, _ = scan_between(criterion, missing_first, first, last, gain_to_beat, tolerance, wide(0))
     if gain > NO_GAIN:
-        best, n_low, blank_side = gain, n_present, RIGHT
-    found["merit"] = found["gain"] = best
-    found["n_low"], found["blank_side"] = n_low, blank_side
+        best, n_low, missing_side = gain, n_present, RIGHT
+    candidate["adjusted_gain"] = candidate["gain"] = best
+    candidate["n_low"], candidate["missing_side"] = n_low, missing_side
 
 
 @inlined
-def would_chain(found: Any, depth: int, rules: Rules, tolerance: float) -> bool:
+def would_chain(candidate: Any, depth: int, params: GrowthParams, tolerance: float) -> bool:
     """Whether a cut peels a few rows off a large node, for no gain or at a great depth."""
-    n_present, n_low = found["n_present"], found["n_low"]
+    n_present, n_low = candidate["n_present"], candidate["n_low"]
     is_lopsided = n_present >= FEWEST_ROWS and 0 < min(n_low, n_present - n_low) < n_present // 8
-    return bool(is_lopsided and (found["gain"] <= tolerance or depth >= rules.chain_depth))
+    return bool(is_lopsided and (candidate["gain"] <= tolerance or depth >= params.chain_depth))
 
 
 @helper
 def move_to_middle(
-    criterion: Criterion, items: Ints, direction: int, rules: Rules, terms: Terms, found: Any
+    criterion: Criterion,
+    items: Ints,
+    direction: int,
+    params: GrowthParams,
+    constraints: NodeConstraints,
+    candidate: Any,
 ) -> None:
     """Move the cut to the first legal place from the middle on, or else to the last before it."""
-    n_present = found["n_present"]
-    if rules.uses_surrogates:
+    n_present = candidate["n_present"]
+    if params.uses_surrogates:
         items = items[:n_present]
-    first, last = legal_cuts(items, terms)
-    last, bar = min(last, n_present - 1), rules.min_gain - terms.tolerance
+    first, last = legal_cuts(items, constraints)
+    last, gain_to_beat = min(last, n_present - 1), params.min_gain - constraints.tolerance
     middle = min(max(first, n_present // 2), last + 1)
-    gain, n_low = scan_between(criterion, items, middle, last, bar, np.inf, wide(direction))
-    if n_low == 0 and rules.min_gain == 0:  # with this tolerance each cut beats the one before
+    gain, n_low = scan_between(
+        criterion, items, middle, last, gain_to_beat, np.inf, wide(direction)
+    )
+    if n_low == 0 and params.min_gain == 0:  # with this tolerance each cut beats the one before
         gain, n_low = scan_between(
-            criterion, items, first, middle - 1, bar, -np.inf, wide(direction)
+            criterion, items, first, middle - 1, gain_to_beat, -np.inf, wide(direction)
         )
     if n_low:
-        found["gain"], found["n_low"] = gain, n_low
-        found["blank_side"] = RIGHT if n_present < len(items) else UNDECIDED
+        candidate["gain"], candidate["n_low"] = gain, n_low
+        candidate["missing_side"] = RIGHT if n_present < len(items) else UNDECIDED

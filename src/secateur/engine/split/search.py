@@ -6,12 +6,20 @@ import numpy as np
 
 from secateur.engine.jit.compiler import helper, inlined, wide
 from secateur.engine.presort.row_lists import ROW, end_of_run, start_of_last_run
-from secateur.engine.split.categories import search_levels
+from secateur.engine.split.categories import search_categories
 from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.scan import Terms, search_cuts, search_cuts_and_blanks
-from secateur.engine.split.state import LEVELS, NO_GAIN, SPLITS, Output, Rules, Training, Workspace
+from secateur.engine.split.scan import NodeConstraints, search_cuts, search_cuts_and_missing
+from secateur.engine.split.state import (
+    CATEGORIES,
+    NO_GAIN,
+    SPLITS,
+    GrowthParams,
+    Output,
+    Training,
+    Workspace,
+)
 from secateur.model.arrays import Floats, Ints, Records
-from secateur.model.tree import BY_BLANK, BY_SUBSET, LEFT, UNDECIDED
+from secateur.model.tree import BY_MISSING, BY_SUBSET, LEFT, UNDECIDED
 
 _POWERS = 10.0 ** np.arange(23)  # those that a float holds exactly
 
@@ -20,36 +28,51 @@ _POWERS = 10.0 ** np.arange(23)  # those that a float holds exactly
 def search_column(
     criterion: Criterion,
     items: Ints,
-    facts: Any,
-    found: Any,
-    rules: Rules,
-    terms: Terms,
-    bar: float,
+    column_info: Any,
+    candidate: Any,
+    params: GrowthParams,
+    constraints: NodeConstraints,
+    gain_to_beat: float,
     work: Workspace,
 ) -> float:
-    """Fill the candidate `found`, whose `n_present` is set. Gives the bar for the next column.
+    """Fill `candidate`, whose `n_present` is set. Gives the next column's gain to beat.
 
     Unless runners-up are wanted, a column need only be searched for what beats those before it.
     """
-    found["merit"], found["low_side"], found["agreement"] = NO_GAIN, LEFT, 0.0
-    n_present, direction = found["n_present"], wide(facts["direction"])
+    candidate["adjusted_gain"], candidate["low_side"], candidate["agreement"] = NO_GAIN, LEFT, 0.0
+    n_present, direction = candidate["n_present"], wide(column_info["direction"])
     if n_present == 0:
-        return bar
-    if rules.uses_surrogates:
+        return gain_to_beat
+    if params.uses_surrogates:
         items = items[:n_present]
-    if facts["test"] == BY_SUBSET:
-        search_levels(criterion, criterion.as_classes(), items, terms, bar, facts, found, work)
+    if column_info["test"] == BY_SUBSET:
+        search_categories(
+            criterion,
+            criterion.as_classes(),
+            items,
+            constraints,
+            gain_to_beat,
+            column_info,
+            candidate,
+            work,
+        )
     elif n_present < len(items):
-        search_cuts_and_blanks(criterion, items, terms, bar, direction, found, work.arranged)
+        search_cuts_and_missing(
+            criterion, items, constraints, gain_to_beat, direction, candidate, work.arranged
+        )
     else:
-        search_cuts(criterion, items, terms, bar, direction, found)
-    return bar if rules.n_runner_ups else max(bar, found["merit"] + terms.tolerance)
+        search_cuts(criterion, items, constraints, gain_to_beat, direction, candidate)
+    return (
+        gain_to_beat
+        if params.n_runner_ups
+        else max(gain_to_beat, candidate["adjusted_gain"] + constraints.tolerance)
+    )
 
 
 @inlined
 def count_present(training: Training, column: int, items: Ints, rows: Ints) -> int:
-    """How many entries of the node's list come before the blanks."""
-    if training.columns[column]["n_blanks"] and np.isnan(
+    """How many entries of the node's list come before the missing values."""
+    if training.columns[column]["n_missing"] and np.isnan(
         training.table[rows[items[len(items) - 1] & ROW], column]
     ):
         return start_of_last_run(items)
@@ -58,30 +81,30 @@ def count_present(training: Training, column: int, items: Ints, rows: Ints) -> i
 
 @helper
 def take_best(candidates: Records, tolerance: float) -> int:
-    """The column of most merit, the first at a tie, or -1. It will not be chosen again."""
-    best, bar = -1, NO_GAIN
+    """The column of most adjusted gain, the first at a tie, or -1. It will not be chosen again."""
+    best, gain_to_beat = -1, NO_GAIN
     for column in range(len(candidates)):
-        if candidates[column]["merit"] > bar:
-            best, bar = column, candidates[column]["merit"] + tolerance
+        if candidates[column]["adjusted_gain"] > gain_to_beat:
+            best, gain_to_beat = column, candidates[column]["adjusted_gain"] + tolerance
     if best >= 0:
-        candidates[best]["merit"] = NO_GAIN
+        candidates[best]["adjusted_gain"] = NO_GAIN
     return best
 
 
 @helper
-def send_rows(items: Ints, column: Any, found: Any, level_sides: Ints, sides: Ints) -> None:
+def send_rows(items: Ints, column: Any, candidate: Any, category_sides: Ints, sides: Ints) -> None:
     """Give a side to each row that has none yet, where this split can."""
-    present = items[: found["n_present"]]
+    present = items[: candidate["n_present"]]
     if column["test"] == BY_SUBSET:
-        start, place = 0, column["levels_start"]
+        start, index = 0, column["categories_start"]
         while start < len(present):
             stop = end_of_run(present, start)
-            _send(present[start:stop], level_sides[place], sides)
-            start, place = stop, place + 1
+            _send(present[start:stop], category_sides[index], sides)
+            start, index = stop, index + 1
     else:
-        _send(present[: found["n_low"]], found["low_side"], sides)
-        _send(present[found["n_low"] :], 1 - found["low_side"], sides)
-    _send(items[found["n_present"] :], found["blank_side"], sides)
+        _send(present[: candidate["n_low"]], candidate["low_side"], sides)
+        _send(present[candidate["n_low"] :], 1 - candidate["low_side"], sides)
+    _send(items[candidate["n_present"] :], candidate["missing_side"], sides)
 
 
 @inlined
@@ -98,18 +121,18 @@ def write_split(
     """Append the column's candidate to the output."""
     split = output.splits[output.filled[SPLITS]]
     output.filled[SPLITS] += 1
-    split["column"], split["levels_start"] = column, output.filled[LEVELS]
-    output.filled[LEVELS] += describe_split(
+    split["column"], split["categories_start"] = column, output.filled[CATEGORIES]
+    output.filled[CATEGORIES] += describe_split(
         training.table[:, column],
         training.rows[start:stop],
         training.lists[column][start:stop],
         training.columns[column],
         work.candidates[column],
-        work.level_sides,
+        work.category_sides,
         split,
-        output.levels[output.filled[LEVELS] :],
+        output.categories[output.filled[CATEGORIES] :],
     )
-    split["levels_stop"] = output.filled[LEVELS]
+    split["categories_stop"] = output.filled[CATEGORIES]
 
 
 @helper
@@ -118,33 +141,37 @@ def describe_split(
     rows: Ints,
     items: Ints,
     column: Any,
-    found: Any,
-    level_sides: Ints,
+    candidate: Any,
+    category_sides: Ints,
     split: Any,
-    levels: Ints,
+    categories: Ints,
 ) -> int:
-    """Fill in `split`, and give the number of levels written."""
-    split["test"], split["gain"] = column["test"], max(found["gain"], 0.0)
-    split["low_side"], split["blank_side"] = found["low_side"], found["blank_side"]
-    split["agreement"] = found["agreement"]
+    """Fill in `split`, and give the number of categories written."""
+    split["test"], split["gain"] = column["test"], max(candidate["gain"], 0.0)
+    split["low_side"], split["missing_side"] = candidate["low_side"], candidate["missing_side"]
+    split["agreement"] = candidate["agreement"]
     split["cut"] = split["below"] = split["above"] = 0.0
-    n_levels = 0
+    n_categories = 0
     if column["test"] == BY_SUBSET:
-        start, place = 0, column["levels_start"]
-        while start < found["n_present"]:
-            if level_sides[place] != UNDECIDED:
-                levels[n_levels] = 2 * wide(items[start] & ROW) + level_sides[place]
-                n_levels += 1
-            start, place = end_of_run(items, start), place + 1
-        for place in range(n_levels):  # in a loop of their own, these reads wait on memory together
-            levels[place] = 2 * int(values[rows[levels[place] >> 1]]) + (levels[place] & 1)
-    elif found["n_low"] == found["n_present"]:
-        split["test"] = BY_BLANK
+        start, index = 0, column["categories_start"]
+        while start < candidate["n_present"]:
+            if category_sides[index] != UNDECIDED:
+                categories[n_categories] = 2 * wide(items[start] & ROW) + category_sides[index]
+                n_categories += 1
+            start, index = end_of_run(items, start), index + 1
+        for index in range(
+            n_categories
+        ):  # in a loop of their own, these reads wait on memory together
+            categories[index] = 2 * int(values[rows[categories[index] >> 1]]) + (
+                categories[index] & 1
+            )
+    elif candidate["n_low"] == candidate["n_present"]:
+        split["test"] = BY_MISSING
     else:
-        split["below"] = values[rows[items[found["n_low"] - 1] & ROW]]
-        split["above"] = values[rows[items[found["n_low"]] & ROW]]
+        split["below"] = values[rows[items[candidate["n_low"] - 1] & ROW]]
+        split["above"] = values[rows[items[candidate["n_low"]] & ROW]]
         split["cut"] = cut_between(split["below"], split["above"])
-    return n_levels
+    return n_categories
 
 
 @helper

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from secateur.engine.presort.row_lists import CodedColumns
 from secateur.model.arrays import Floats, Ints, Records
 
 # Two gains this close, relative to the node's loss, are a tie. Sums over a million rows, taken in
@@ -22,11 +23,11 @@ PENDING = np.dtype(
         ("depth", "i8"),
         ("lowest", "f8"),  # the bounds on its value
         ("highest", "f8"),
-        ("n_summed", "i8"),  # this many of the coded columns have no list here
+        ("n_histograms", "i8"),  # this many of the coded columns have no list here
         # Lookahead dictates a node's column, and unless `n_low` is 0 also its cut.
         ("column", "i8"),
         ("n_low", "i8"),
-        ("blank_side", "i8"),
+        ("missing_side", "i8"),
     ]
 )
 ANY_COLUMN = -1
@@ -47,21 +48,24 @@ GROWN = np.dtype(
 # The best split of one column in the current node.
 CANDIDATE = np.dtype(
     [
-        ("merit", "f8"),  # what columns compete on: the gain, unless the level guard lowers it
+        (
+            "adjusted_gain",
+            "f8",
+        ),  # what columns compete on: the gain, unless the level guard lowers it
         ("gain", "f8"),
-        ("ceiling", "f8"),  # on the gain of a summed column
+        ("gain_upper_bound", "f8"),  # on the gain of a summed column
         ("agreement", "f8"),
         ("n_low", "i8"),  # entries of the list that are at most the cut
         ("n_present", "i8"),
         ("low_side", "i1"),
-        ("blank_side", "i1"),
+        ("missing_side", "i1"),
     ],
     align=True,
 )
-RUN = np.dtype([("mass", "f8"), ("amount", "f8")])
+RUN = np.dtype([("weight", "f8"), ("weighted_y", "f8")])
 
 
-class Rules(NamedTuple):
+class GrowthParams(NamedTuple):
     min_leaf: int
     min_split: int
     max_depth: int
@@ -76,7 +80,7 @@ class Training(NamedTuple):
 
     table: Floats
     columns: Records  # of COLUMN
-    coded: Coded
+    coded: CodedColumns
     lists: Ints  # a row list per column; of a coded one, only where a node has made it
     rows: Ints  # from a node's start plus a row's number in the node, to its row in the table
     counts: Ints  # by row of the table; empty if all are 1
@@ -89,7 +93,7 @@ class Workspace(NamedTuple):
 
     counts: Ints
     units: Ints  # -1 if each copy of the row is a unit of its own
-    own_sums: Records  # of RUN: what the row's whole unit adds to the row's level
+    row_unit_sums: Records  # of RUN: what the row's whole unit adds to the row's category
     votes: Floats  # for surrogates
     sides: Ints
     destinations: Ints
@@ -97,19 +101,19 @@ class Workspace(NamedTuple):
     spill: Ints
     unit_sums: Records  # of RUN, by unit
     value_ends: Ints
-    run_starts: Ints  # where each level that is present begins in the list
+    run_starts: Ints  # where each category that is present begins in the list
     runs: Records  # of RUN
     run_order: Ints
     run_keys: Floats
-    level_sides: Ints  # per column, the side of each run of its list, not by level
+    category_sides: Ints  # per column, the side of each run of its list, not by category
     candidates: Records  # of CANDIDATE, by column
 
 
 class Output(NamedTuple):
     nodes: Records  # of GROWN
     splits: Records  # of SPLIT
-    levels: Ints
+    categories: Ints
     filled: Ints  # how many of each are written
 
 
-NODES, SPLITS, LEVELS = 0, 1, 2  # places in Output.filled
+NODES, SPLITS, CATEGORIES = 0, 1, 2  # places in Output.filled

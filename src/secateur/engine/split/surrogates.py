@@ -4,7 +4,7 @@ from typing import Any
 
 from secateur.engine.jit.compiler import helper, inlined
 from secateur.engine.presort.row_lists import ROW, TIED, end_of_run
-from secateur.engine.split.guard import sum_own_units
+from secateur.engine.split.guard import sum_units_by_row
 from secateur.engine.split.scan import copies_of
 from secateur.engine.split.search import count_present, send_rows, take_best, write_split
 from secateur.engine.split.state import (
@@ -37,25 +37,27 @@ def add_surrogates(
     heavier = RIGHT if right > left + tolerance else LEFT
 
     for column in range(len(training.columns)):
-        facts, found = training.columns[column], work.candidates[column]
-        found["merit"] = NO_GAIN
+        column_info, candidate = training.columns[column], work.candidates[column]
+        candidate["adjusted_gain"] = NO_GAIN
         # A constrained column could break its constraint by standing in for another.
-        if column == primary or facts["direction"]:
+        if column == primary or column_info["direction"]:
             continue
         items = training.lists[column][start:stop]
-        found["n_present"] = count_present(training, column, items, rows)
-        present = items[: found["n_present"]]
-        if facts["test"] == BY_SUBSET:
-            sides = work.level_sides[facts["levels_start"] :]
-            if facts["is_guarded"] and len(work.units):
-                sum_own_units(present, votes, votes, work.counts, work)
-            agreed = _imitate_with_levels(present, work, heavier, facts["is_guarded"], sides)
+        candidate["n_present"] = count_present(training, column, items, rows)
+        present = items[: candidate["n_present"]]
+        if column_info["test"] == BY_SUBSET:
+            sides = work.category_sides[column_info["categories_start"] :]
+            if column_info["is_guarded"] and len(work.units):
+                sum_units_by_row(present, votes, votes, work.counts, work)
+            agreed = _imitate_with_categories(
+                present, work, heavier, column_info["is_guarded"], sides
+            )
         else:
-            agreed = _imitate_with_cut(present, votes, work.counts, tolerance, found)
+            agreed = _imitate_with_cut(present, votes, work.counts, tolerance, candidate)
         if agreed > max(left, right) + tolerance:  # else the heavier side is as good a guess
-            found["merit"], found["agreement"] = agreed, agreed / (left + right)
-            found["gain"] = (agreed - max(left, right)) / min(left, right)
-            found["blank_side"] = UNDECIDED
+            candidate["adjusted_gain"], candidate["agreement"] = agreed, agreed / (left + right)
+            candidate["gain"] = (agreed - max(left, right)) / min(left, right)
+            candidate["missing_side"] = UNDECIDED
 
     n_surrogates = 0
     while n_surrogates < MAX_SURROGATES:
@@ -63,15 +65,15 @@ def add_surrogates(
         if column < 0:
             break
         write_split(training, column, start, stop, work, output)
-        items, facts = training.lists[column][start:stop], training.columns[column]
-        send_rows(items, facts, work.candidates[column], work.level_sides, work.sides)
+        items, column_info = training.lists[column][start:stop], training.columns[column]
+        send_rows(items, column_info, work.candidates[column], work.category_sides, work.sides)
         n_surrogates += 1
     return n_surrogates
 
 
 @inlined
 def _imitate_with_cut(
-    items: Ints, votes: Floats, counts: Ints, tolerance: float, found: Any
+    items: Ints, votes: Floats, counts: Ints, tolerance: float, candidate: Any
 ) -> float:
     """The most weight that a cut sends the right way. A vote is + for left and - for right."""
     weight = balance = 0.0
@@ -92,32 +94,32 @@ def _imitate_with_cut(
             and MIN_ROWS <= n_low <= n_voters - MIN_ROWS
         ):
             best = abs(lead)
-            found["n_low"], found["low_side"] = position + 1, LEFT if lead > 0 else RIGHT
+            candidate["n_low"], candidate["low_side"] = position + 1, LEFT if lead > 0 else RIGHT
     return weight / 2 + best
 
 
 @inlined
-def _imitate_with_levels(
+def _imitate_with_categories(
     items: Ints, work: Workspace, heavier: int, is_guarded: bool, sides: Ints
 ) -> float:
-    """The weight that agrees when each level goes where most of it went."""
+    """The weight that agrees when each category goes where most of it went."""
     agreed, start, run, votes = 0.0, 0, 0, work.votes
     while start < len(items):
-        level = items[start : end_of_run(items, start)]
+        category = items[start : end_of_run(items, start)]
         weight = balance = 0.0
-        for item in level:
+        for item in category:
             weight += abs(votes[item & ROW])
             balance += votes[item & ROW]
         sides[run] = _majority(balance, weight, heavier) if weight else UNDECIDED
-        for item in level:
+        for item in category:
             vote, side = votes[item & ROW], sides[run]
             if is_guarded:  # a unit may not vouch for itself, or an id would agree perfectly
-                own = vote / copies_of(work.counts, item & ROW)
+                unit_vote = vote / copies_of(work.counts, item & ROW)
                 if len(work.units):
-                    own = work.own_sums[item & ROW]["amount"]
-                side = _majority(balance - own, weight, heavier)
+                    unit_vote = work.row_unit_sums[item & ROW]["weighted_y"]
+                side = _majority(balance - unit_vote, weight, heavier)
             agreed += max(vote * (1 - 2 * side), 0.0)
-        start, run = start + len(level), run + 1
+        start, run = start + len(category), run + 1
     return agreed
 
 

@@ -46,7 +46,7 @@ def draw_importance(model: Model) -> Figure:
         )
         texts = [f"{share:.1%}" for share in shares[order]]
         axes.bar_label(bars, texts, padding=3, fontsize=8, color=GREY)
-    names = [clipped(plain(model.schema.names[place]), 40) for place in order]
+    names = [clipped(plain(model.schema.names[index]), 40) for index in order]
     axes.set_yticks(range(len(order)), names, **AS_TEXT)
     axes.set(xlim=(0, 1.12 * largest.max() or 1), ylim=(max(len(order), 1) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -73,10 +73,10 @@ def draw_stability(
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     label_axes(by_size, "leaves", "resamples", f"Size (predictions agree {agreement:.0%})")
 
-    places = range(len(columns))
-    by_column.barh(places, [used for _, used, _ in columns], color=PALETTE[5], label="used")
-    by_column.barh(places, [root for *_, root in columns], color=BLUE, label="is the root")
-    by_column.set_yticks(places, [clipped(name, 30) for name, *_ in columns], **AS_TEXT)
+    indices = range(len(columns))
+    by_column.barh(indices, [used for _, used, _ in columns], color=PALETTE[5], label="used")
+    by_column.barh(indices, [root for *_, root in columns], color=BLUE, label="is the root")
+    by_column.set_yticks(indices, [clipped(name, 30) for name, *_ in columns], **AS_TEXT)
     by_column.set(xlim=(0, 1), ylim=(max(len(columns), 1) - 0.4, -0.6))
     by_column.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     label_axes(by_column, "share of the resamples", title="Columns")

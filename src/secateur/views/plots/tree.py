@@ -31,7 +31,7 @@ LIFT, INSET = 5.5, 8.0  # of a label from its edge, and from the fork
 _BELOW_LEAF, _LEAST_ROW = 9.0, 25.0
 
 _LINE = 30  # characters
-_MOST_LEVELS = 5
+_MOST_CATEGORIES = 5
 _LONGEST_NAME = 56
 
 
@@ -97,13 +97,13 @@ def _key(model: Model) -> list[tuple[str, str]]:
     classes = model.task.classes
     if classes is None or len(classes) > len(PALETTE):
         return []
-    return [(clipped(plain(classes[place]), 24), colour) for place, colour in _colours(model)]
+    return [(clipped(plain(classes[index]), 24), colour) for index, colour in _colours(model)]
 
 
 def _colours(model: Model) -> list[tuple[int, str]]:
     if model.tree.value.shape[1] != 2:
         return list(zip(range(model.tree.value.shape[1]), PALETTE, strict=False))
-    event = model.task.shown_place(model, 0)
+    event = model.task.shown_index(model, 0)
     return [(event, PALETTE[1]), (1 - event, "#b8d6ea")]
 
 
@@ -140,17 +140,17 @@ def _draw_bar(axes: Axes, model: Model, node: int, x: float, y: float) -> None:
     if model.task.classes is None:
         lowest, highest = model.value_range
         shares = np.interp([model.tree.value[0, 0], value[0]], [lowest, highest], [0.06, 0.94])
-        overall, own = x + _BAR * (shares if highest > lowest else np.full(2, 0.5))
+        overall, dot = x + _BAR * (shares if highest > lowest else np.full(2, 0.5))
         axes.plot([overall] * 2, [y - _BAR_HEIGHT / 2, y + _BAR_HEIGHT / 2], color=GREY, lw=0.7)
-        colour = PALETTE[1] if own > overall else BLUE
-        axes.plot([overall, own], [y, y], color=colour, lw=1.6, marker="o", ms=5.5, markevery=[1])
+        colour = PALETTE[1] if dot > overall else BLUE
+        axes.plot([overall, dot], [y, y], color=colour, lw=1.6, marker="o", ms=5.5, markevery=[1])
     elif len(value) > len(PALETTE):
-        fill(0, value[model.task.shown_place(model, node)], BLUE)
+        fill(0, value[model.task.shown_index(model, node)], BLUE)
     else:
         start = 0.0
-        for place, colour in _colours(model):
-            fill(start, value[place], colour)
-            start += value[place]
+        for index, colour in _colours(model):
+            fill(start, value[index], colour)
+            start += value[index]
 
 
 def _write(
@@ -243,9 +243,11 @@ def _short(model: Model, split: int, condition: Condition) -> str:
         )
 
     column = condition.column
-    levels = tuple(clipped(x, _LINE - 2) if isinstance(x, str) else x for x in column.levels)
-    column = replace(column, name=clipped(column.name, _LONGEST_NAME), levels=levels)
-    return condition_text(replace(condition, column=column), value_text, _MOST_LEVELS)
+    categories = tuple(
+        clipped(x, _LINE - 2) if isinstance(x, str) else x for x in column.categories
+    )
+    column = replace(column, name=clipped(column.name, _LONGEST_NAME), categories=categories)
+    return condition_text(replace(condition, column=column), value_text, _MOST_CATEGORIES)
 
 
 def _wrapped(text: str, width: int) -> list[str]:

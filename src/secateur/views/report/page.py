@@ -94,7 +94,7 @@ def _summary(model: Model) -> str:
 
 def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[str, Any]:
     """The slider's stops, and every node that any of them shows."""
-    path, own = model.path, model.top(most_leaves)
+    path, shown = model.path, model.top(most_leaves)
     is_small = model.tree.count < FEWEST_ROWS
     is_small[model.nodes] = False
     first = path.collapse_entry[model.tree.parent[is_small]].max(initial=0)  # that has none of them
@@ -105,14 +105,14 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
     stops = [_stop(model, entry, choices) for entry in entries if not model.before_refit]
     if model.entry not in entries or not stops:
         stop = _stop(model, model.entry, choices) | {
-            "splits": np.flatnonzero(own.is_split).tolist()
+            "splits": np.flatnonzero(shown.is_split).tolist()
         }
-        if own.n_leaves < model.n_leaves:
-            stop["note"] = f"Only the {own.n_leaves - 1:,} strongest splits are shown."
+        if shown.n_leaves < model.n_leaves:
+            stop["note"] = f"Only the {shown.n_leaves - 1:,} strongest splits are shown."
         stops = sorted([*stops, stop], key=lambda stop: stop["leaves"])
 
     others = (path.collapse_entry > entries[-1]) & (model.before_refit is None)
-    union = model.with_splits(own.is_split | others)
+    union = model.with_splits(shown.is_split | others)
     nodes = [
         {
             "id": branch.node,

@@ -1,6 +1,6 @@
 """The criterion of the commonest case: squared error or two-class Gini, on rows of equal weight.
 
-`Means` would give the same tree. Here the mass on the left is the position in the list, so a scan
+`Means` would give the same tree. Here the weight on the left is the position in the list, so a scan
 is one addition and one comparison per row, and takes half as long. It serves only where every scan
 covers the whole node and no bounds apply.
 """
@@ -24,10 +24,10 @@ _ONES = np.broadcast_to(1.0, ROW + 1)  # takes no memory
 
 class EvenSquares(NamedTuple):
     targets: Floats  # by row of the table
-    mass: Floats  # all 1
+    weight: Floats  # all 1
     # By row of the node: the target less the node's mean, in whole grains. Adding integers takes
     # one cycle and floats three, and each addition in a scan waits for the one before.
-    amount: Any
+    weighted_y: Any
     balance: Floats  # by position: n_left * n_right / n, over the square of a grain
     squared_grain: Floats  # one number
 
@@ -48,7 +48,7 @@ class EvenSquares(NamedTuple):
             loss += block
         per_unit = 2.0**61 / math.sqrt(n_rows * max(loss, _LEAST_LOSS))  # no sum can overflow
         for row in range(n_rows):
-            self.amount[row] = int((offsets[row] - shift) * per_unit)
+            self.weighted_y[row] = int((offsets[row] - shift) * per_unit)
         for row in range(n_rows):
             self.balance[row] = float(row) * float(n_rows - row) * (share * per_unit * per_unit)
         self.squared_grain[0] = 1 / (per_unit * per_unit)
@@ -58,13 +58,13 @@ class EvenSquares(NamedTuple):
         return 0
 
     def read_ahead(self, row: int) -> None:
-        prefetch(self.amount, row)
+        prefetch(self.weighted_y, row)
 
     def move_left(self, sums: int, position: int, row: int) -> int:
-        return int(sums + self.amount[row])
+        return int(sums + self.weighted_y[row])
 
-    def may_exceed(self, sums: int, n_left: int, bar: float) -> bool:
-        return bool(float(sums) * float(sums) > bar * self.balance[n_left])
+    def may_exceed(self, sums: int, n_left: int, gain_to_beat: float) -> bool:
+        return bool(float(sums) * float(sums) > gain_to_beat * self.balance[n_left])
 
     def exact_gain(self, sums: int, n_left: int, direction: int) -> tuple[float, int]:
         return float(sums) * float(sums) / self.balance[n_left], sums
@@ -72,11 +72,11 @@ class EvenSquares(NamedTuple):
     def n_orderings(self) -> int:
         return 1
 
-    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+    def gain_upper_bound(self, squares: float, weighted_y: float, weight: float) -> float:
         return float(squares * self.squared_grain[0])
 
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
-        """The target itself orders levels exactly, and `amount` has it already."""
+        """The target itself orders categories exactly, and `weighted_y` has it already."""
 
     def as_classes(self) -> None:
         return None
@@ -85,12 +85,12 @@ class EvenSquares(NamedTuple):
         return 2
 
     def part_of(self, row: int) -> float:
-        return float(self.amount[row])
+        return float(self.weighted_y[row])
 
     def add_part(self, sums: Floats, count: float, part: float) -> None:
         add_pair(sums, COUNT, count, part)
 
-    def worth(self, sums: Floats) -> float:
+    def proxy_gain(self, sums: Floats) -> float:
         return float(sums[1] * self.mean_score(sums) * self.squared_grain[0])
 
     def mean_score(self, sums: Floats) -> float:

@@ -22,25 +22,25 @@ from secateur.model.arrays import Floats, Ints
 class Quantiles(NamedTuple):
     loss: Any
     targets: Floats  # by row of the table
-    masses: Floats
+    weights: Floats
     size: Ints  # the node's rows, and the next power of two
     offset: Floats  # by row of the node: the bounded target less the node's value
-    mass: Floats
-    amount: Floats
-    tree: Any  # complex: mass and amount, which one instruction then adds together
+    weight: Floats
+    weighted_y: Floats
+    tree: Any  # complex: weight and weighted y, which one instruction then adds together
     right_loss: Floats  # by position in the list
     right_value: Floats
 
     def load_node(self, rows: Ints, lowest: float, highest: float) -> tuple[float, float, bool]:
-        n_rows, total_mass = len(rows), 0.0
+        n_rows, total_weight = len(rows), 0.0
         for row in range(n_rows):
-            self.offset[row], self.mass[row] = self.targets[rows[row]], self.masses[rows[row]]
-            total_mass += self.mass[row]
-        wanted, slack = self.loss.level * total_mass, SPLIT_TIE * total_mass
-        rank, reached = 0, self.mass[0]
+            self.offset[row], self.weight[row] = self.targets[rows[row]], self.weights[rows[row]]
+            total_weight += self.weight[row]
+        wanted, slack = self.loss.q * total_weight, SPLIT_TIE * total_weight
+        rank, reached = 0, self.weight[0]
         while reached < wanted - slack and rank + 1 < n_rows:
             rank += 1
-            reached += self.mass[rank]
+            reached += self.weight[rank]
         value = self.offset[rank]
         if reached <= wanted + slack and rank + 1 < n_rows:  # any value up to the next would do
             value = 0.5 * value + 0.5 * self.offset[rank + 1]
@@ -48,7 +48,7 @@ class Quantiles(NamedTuple):
 
         loss = 0.0
         for row in range(n_rows):
-            loss += self.mass[row] * self.loss.deviance(self.offset[row], value)
+            loss += self.weight[row] * self.loss.deviance(self.offset[row], value)
             # For any prediction within the bounds, this changes the loss only by a constant.
             self.offset[row] = clip(self.offset[row], lowest, highest) - value
         self.size[0], self.size[1] = n_rows, 1
@@ -67,15 +67,15 @@ class Quantiles(NamedTuple):
         return 0.0
 
     def read_ahead(self, row: int) -> None:
-        prefetch(self.mass, row)
+        prefetch(self.weight, row)
         prefetch(self.offset, row)
 
     def move_left(self, sums: float, position: int, row: int) -> float:
         self.add_to_side(row)
         return sums
 
-    def may_exceed(self, sums: float, n_left: int, bar: float) -> bool:
-        return bool(self.right_loss[0] - self.right_loss[n_left] - sums > bar)
+    def may_exceed(self, sums: float, n_left: int, gain_to_beat: float) -> bool:
+        return bool(self.right_loss[0] - self.right_loss[n_left] - sums > gain_to_beat)
 
     def exact_gain(self, sums: float, n_left: int, direction: int) -> tuple[float, float]:
         loss, value = self.solve_side()
@@ -88,7 +88,7 @@ class Quantiles(NamedTuple):
             self.tree[cell] = 0j
 
     def add_to_side(self, row: int) -> None:
-        both = complex(self.mass[row], self.mass[row] * self.offset[row])
+        both = complex(self.weight[row], self.weight[row] * self.offset[row])
         cell = np.uint64(self.size[1] + row)
         while cell:
             self.tree[cell] += both
@@ -96,50 +96,50 @@ class Quantiles(NamedTuple):
 
     def solve_side(self) -> tuple[float, float]:
         """The least loss of the rows in the tree, and the value that has it."""
-        short, amount_below = self.loss.level * self.tree[1].real, 0.0
+        short, weighted_y_below = self.loss.q * self.tree[1].real, 0.0
         cell, width = np.uint64(1), np.uint64(self.size[1])
         while cell < width:
             cell += cell
             lower = self.tree[cell]
             is_above = lower.real < short
             short = short - lower.real if is_above else short
-            amount_below += lower.imag if is_above else 0.0
+            weighted_y_below += lower.imag if is_above else 0.0
             cell += np.uint64(is_above)
         value = self.offset[min(wide(cell - width), self.size[0] - 1)]
-        return self.loss.level * self.tree[1].imag - amount_below - short * value, value
+        return self.loss.q * self.tree[1].imag - weighted_y_below - short * value, value
 
     def n_orderings(self) -> int:
         return 2
 
-    def gain_ceiling(self, squares: float, amount: float, mass: float) -> float:
+    def gain_upper_bound(self, squares: float, weighted_y: float, weight: float) -> float:
         return np.inf
 
     def score_rows(self, ordering: int, items: Ints, sides: Ints) -> None:
         """No order is exact here. Try the mean rank, and the share above the node's quantile."""
         rank, start = 0.0, 0
         while start < self.size[0]:
-            stop, tied_mass = start, 0.0
+            stop, tied_weight = start, 0.0
             while stop < self.size[0] and self.offset[stop] == self.offset[start]:
-                tied_mass += self.mass[stop]
+                tied_weight += self.weight[stop]
                 stop += 1
-            score = np.sign(self.offset[start]) if ordering else rank + tied_mass / 2
+            score = np.sign(self.offset[start]) if ordering else rank + tied_weight / 2
             for row in range(start, stop):
-                self.amount[row] = self.mass[row] * score
-            rank, start = rank + tied_mass, stop
+                self.weighted_y[row] = self.weight[row] * score
+            rank, start = rank + tied_weight, stop
 
     def as_classes(self) -> None:
         return None
 
 
-def new_quantiles(loss: Any, targets: Floats, masses: Floats, n_rows: int) -> Quantiles:
+def new_quantiles(loss: Any, targets: Floats, weights: Floats, n_rows: int) -> Quantiles:
     return Quantiles(
         loss,
         targets,
-        masses,
+        weights,
         size=np.zeros(2, np.int64),
         offset=np.empty(n_rows),
-        mass=np.empty(n_rows),
-        amount=np.empty(n_rows),
+        weight=np.empty(n_rows),
+        weighted_y=np.empty(n_rows),
         tree=np.empty(4 * n_rows, np.complex128),
         right_loss=np.empty(n_rows),
         right_value=np.empty(n_rows),
