@@ -2,6 +2,23 @@ site_name: Secateur
 theme:
   name: readthedocs
   highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            force_inspection: true  # the estimators' shared parameters are filled in on import
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warnings: false}
+            filters: ["!^_", "!^set_.*_request$"]
+            members_order: source
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_bases: false
+            show_source: false
 validation:
   anchors: warn
   omitted_files: warn

@@ -39,7 +39,15 @@ _MOST_CLASSES_PRINTED = 12
 
 @dataclass(frozen=True)
 class Score:
-    """Another model's loss on the same rows, and the standard error of its gap to the tree's."""
+    """Another model's loss on the same rows.
+
+    Attributes
+    ----------
+    loss, se : float
+        Its held-out mean, and the standard error of that.
+    difference_se : float
+        The standard error of its gap to the tree's.
+    """
 
     loss: float
     se: float

@@ -37,12 +37,21 @@ class CutRange:
     """A cut of the tree on all rows, and the middle 90% of its counterparts in the resamples.
 
     The cuts on each column are paired off with a resample's, one to one, by nearness in value.
+
+    Attributes
+    ----------
+    node, column, cut
+        The cut.
+    found : float
+        The share of resamples that have a counterpart.
+    low, high : float
+        The middle 90% of the counterparts.
     """
 
     node: int
     column: str
     cut: float
-    found: float  # the share of resamples that have a counterpart
+    found: float
     low: float
     high: float
 

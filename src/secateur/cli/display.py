@@ -35,7 +35,7 @@ def say_tree(model: Model) -> None:
 
 def say_path(model: Model, **layout: Any) -> None:
     say(f"Pruning path ({model.task.risk_name})")
-    say(PruningPath.of_model(model)._text(is_narrow=(width() or 80) < 80, **layout))
+    say(PruningPath._of_model(model)._text(is_narrow=(width() or 80) < 80, **layout))
 
 
 def say_importances(model: Model) -> None:
@@ -56,9 +56,9 @@ def picture_of(model: Model, view: str | None = None) -> Any:
         case None:
             return tree.draw_tree(model)
         case "path":
-            return PruningPath.of_model(model).plot()
+            return PruningPath._of_model(model).plot()
         case "costs":
-            return PruningPath.of_model(model).plot_costs()
+            return PruningPath._of_model(model).plot_costs()
         case "importance":
             return charts.draw_importance(model)
         case "survival" if model.follow_up:

@@ -602,7 +602,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> Self:
         self._predictor = Predictor(model)
         self.alpha_, self.n_leaves_ = model.alpha, model.n_leaves
-        self.path_ = PruningPath.of_model(model)
+        self.path_ = PruningPath._of_model(model)
         self.n_features_in_ = len(model.schema.columns)
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:

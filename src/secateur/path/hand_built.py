@@ -28,8 +28,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A node with the risk that it would have as a leaf, and its children if it is not one.
+    """A node of a hand-built tree.
 
+    Parameters
+    ----------
+    risk : float
+        The risk that it would have as a leaf.
+    children : list of Node
+        Two or more, unless it is a leaf.
+    name : str, optional
+        What `steps()` calls it. By default its position: "root", "1", "1.2".
+
+    Examples
+    --------
     >>> Node(10, [Node(1), Node(3)], name="A").risk
     10
     """
@@ -57,9 +68,20 @@ class Node:
 def pruning_path(root: Node, *, n_rows: float = 1) -> PruningPath:
     """The weakest-link path of a hand-built tree, on the scale of its risks.
 
-    If the risks are sums over `n_rows` rows, give that number and the path is on the mean scale.
-    In `steps()`, a node without a name goes by its position: "root", "1", "1.2".
+    Parameters
+    ----------
+    root : Node
+        The tree.
+    n_rows : float
+        If the risks are sums over so many rows, the path is put on the mean scale.
 
+    Returns
+    -------
+    PruningPath
+        With no cross-validated curve.
+
+    Examples
+    --------
     >>> a, b = Node(8, [Node(1), Node(1), Node(0)]), Node(8, [Node(2), Node(2)])
     >>> path = pruning_path(Node(26, [a, b]))
     >>> path.alphas.tolist(), path.n_leaves.tolist()
@@ -90,22 +112,47 @@ def pruning_path(root: Node, *, n_rows: float = 1) -> PruningPath:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What `compare` found. Candidates are named by their position in the list."""
+    """What `compare` found. Candidates are named by their position in the list.
+
+    Attributes
+    ----------
+    n_leaves, risks : array
+        The candidates.
+    envelope : list of int
+        Those that are best for some alpha, by rising alpha.
+    crossovers : list of float
+        The alphas at which each of those gives way to the next.
+    alpha, costs
+        The price that was given, and each candidate's cost there; else None.
+    winners : list of int
+        All of least cost at `alpha`, fewest leaves first.
+    """
 
     n_leaves: Ints
     risks: Floats
-    envelope: list[int]  # the candidates that are best for some alpha, by rising alpha
-    crossovers: list[float]  # the alphas at which each of those gives way to the next
+    envelope: list[int]
+    crossovers: list[float]
     alpha: float | None
     costs: Floats | None
-    winners: list[int]  # all of least cost at `alpha`, fewest leaves first
+    winners: list[int]
 
     @property
     def is_tie(self) -> bool:
+        """Whether there are several `winners`."""
         return len(self.winners) > 1
 
     def plot(self) -> Figure:
-        """A figure of the cost lines, with their lower envelope and its crossovers."""
+        """Draw the cost lines, with their lower envelope and its crossovers.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart.
+
+        Examples
+        --------
+        >>> compare([(6, 18), (4, 22)]).plot().savefig("costs.png")
+        """
         with needs_extra("plot"):
             from secateur.views.plots.path import draw_costs
         alphas = [0.0, *self.crossovers]
@@ -129,8 +176,22 @@ class Comparison:
 
 
 def compare(candidates: Iterable[tuple[int, float]], alpha: float | None = None) -> Comparison:
-    """The costs of (leaves, risk) candidates at `alpha`, and the alphas at which the best changes.
+    """Compare trees that are known only by their size and risk.
 
+    Parameters
+    ----------
+    candidates : list of (leaves, risk)
+        The trees.
+    alpha : float, optional
+        The price of a leaf at which to work out their costs.
+
+    Returns
+    -------
+    Comparison
+        The costs, and the alphas at which the best candidate changes.
+
+    Examples
+    --------
     >>> result = compare([(6, 18), (4, 22), (2, 29)], alpha=2.5)
     >>> result.costs.tolist(), result.winners, result.crossovers
     ([33.0, 32.0, 34.0], [1], [2.0, 3.5])

@@ -20,10 +20,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PruningPath:
-    """Every subtree that is best for some alpha, in arrays by rising alpha.
+    """Every subtree that is best for some alpha, in arrays by rising alpha. It prints as a table.
 
     Entry k is the smallest optimal subtree for ``alphas[k] <= alpha < alphas[k + 1]``. Alphas and
-    risks are means per unit of weight. Example: ``print(tree.path_)``.
+    risks are means per unit of weight.
+
+    Examples
+    --------
+    >>> tree.path_.n_leaves.tolist(), tree.path_.alphas.tolist()
+    ([2, 1], [0.0, 0.46875])
     """
 
     _arrays: PathArrays
@@ -35,7 +40,7 @@ class PruningPath:
     _chosen: int | None = None
 
     @classmethod
-    def of_model(cls, model: Model) -> PruningPath:
+    def _of_model(cls, model: Model) -> PruningPath:
         return cls(
             _arrays=model.path,
             _parent=model.tree.parent,
@@ -52,6 +57,7 @@ class PruningPath:
 
     @property
     def n_leaves(self) -> Ints:
+        """The size of each entry."""
         return self._arrays.n_leaves.copy()
 
     @property
@@ -79,34 +85,79 @@ class PruningPath:
         return path_text(self._arrays, self._weight, self._marks(), **layout)
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The path as a "pandas", "polars" or "pyarrow" frame, with the summed scale and cp too.
+        """The path as a table.
 
-        Example: ``tree.path_.to_frame().query("n_leaves <= 10")``.
+        Parameters
+        ----------
+        backend : "pandas", "polars" or "pyarrow"
+            The library of the result.
+
+        Returns
+        -------
+        frame
+            A row per entry, with the summed scale and rpart's cp too.
+
+        Examples
+        --------
+        >>> tree.path_.to_frame().cp.tolist()
+        [0.0, 1.0]
         """
         return as_frame(path_columns(self._arrays, self._weight), backend)
 
     def steps(self, scale: str = "mean") -> Steps:
-        """The arithmetic of each step from one entry to the next, on the "mean" or "sum" scale.
+        """The arithmetic of each step from one entry to the next.
 
-        Example: ``print(path.steps())``, or ``path.steps()[0].links[0].g``.
+        Parameters
+        ----------
+        scale : "mean" or "sum"
+            Whether risks are per unit of weight, or summed.
+
+        Returns
+        -------
+        Steps
+            A sequence of `Step`, which prints as a textbook would set it out.
+
+        Examples
+        --------
+        >>> tree.path_.steps("sum")[0].links[0].g
+        18.75
         """
         check_choice("scale", scale, ("mean", "sum"))
         factor = self._weight if scale == "sum" else 1.0
         return Steps(self._arrays, self._parent, self._node_risks, factor, self._names)
 
     def plot(self) -> Figure:
-        """A figure of training and cross-validated loss, against leaves and against alpha.
+        """Draw the training and cross-validated loss, against leaves and against alpha.
 
-        Example: ``tree.path_.plot().savefig("path.png")``.
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart.
+
+        Examples
+        --------
+        >>> tree.path_.plot().savefig("path.png")
         """
         with needs_extra("plot"):
             from secateur.views.plots.path import draw_path
         return draw_path(self._arrays, self._risk_name, self._marks(), self._chosen)
 
     def plot_costs(self, max_leaves: int = 6) -> Figure:
-        """A figure of the cost line of each entry up to this size, with their lower envelope.
+        """Draw the cost line of each small entry, with their lower envelope.
 
-        Example: ``path.plot_costs().savefig("costs.png")``.
+        Parameters
+        ----------
+        max_leaves : int
+            The largest entry to draw.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart.
+
+        Examples
+        --------
+        >>> tree.path_.plot_costs().savefig("costs.png")
         """
         check_option("max_leaves", max_leaves)
         first = min(int((self.n_leaves > max_leaves).sum()), max(len(self) - 2, 0))

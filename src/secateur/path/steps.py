@@ -19,20 +19,46 @@ MOST_LEAVES_PRINTED = 24
 
 @dataclass(frozen=True)
 class Link:
-    """A split node t of the current tree, and what collapsing it would cost per leaf saved."""
+    """A split node t of the current tree, and what collapsing it would cost per leaf saved.
+
+    Attributes
+    ----------
+    node : int or str
+        Its number or name.
+    risk, branch_risk : float
+        R(t) and R(T_t): its risk as a leaf, and that of the leaves beneath it.
+    n_leaves : int
+        Of T_t.
+    g : float
+        The rise in risk for each leaf that is saved.
+    is_weakest, goes : bool
+        Whether it is a weakest link; and whether it is that or lies under one.
+    """
 
     node: int | str
-    risk: float  # R(t)
-    branch_risk: float  # R(T_t)
-    n_leaves: int  # of T_t
+    risk: float
+    branch_risk: float
+    n_leaves: int
     g: float
     is_weakest: bool
-    goes: bool  # it is a weakest link, or lies under one
+    goes: bool
 
 
 @dataclass(frozen=True, repr=False)
 class Step:
-    """The links of one tree; then the alpha at which the weakest go, and what is left."""
+    """The links of one tree; then the alpha at which the weakest go, and what is left.
+
+    Attributes
+    ----------
+    number : int
+        Counting from 1.
+    links : tuple of Link
+        The split nodes before the step.
+    alpha : float
+        At which the weakest go.
+    n_leaves, risk
+        Of the tree that is left.
+    """
 
     number: int
     links: tuple[Link, ...]
@@ -88,12 +114,45 @@ class Steps(Sequence[Step]):
         return self.to_text()
 
     def from_size(self, max_leaves: int) -> list[Step]:
-        """The steps that start from a tree of at most `max_leaves`, and always the last one."""
+        """The steps that start from a small tree.
+
+        Parameters
+        ----------
+        max_leaves : int
+            The size of that tree, at most.
+
+        Returns
+        -------
+        list of Step
+            Always with the last one.
+
+        Examples
+        --------
+        >>> [step.n_leaves for step in tree.path_.steps().from_size(5)]
+        [1]
+        """
         sizes = np.append((~self._is_grown_split).sum(), self._path.n_leaves)
         n_larger = int((sizes[self._entries] > max_leaves).sum())
         return self[min(n_larger, len(self) - 1) :]
 
     def to_text(self, max_leaves: int = MOST_LEAVES_PRINTED) -> str:
+        """Set out the steps.
+
+        Parameters
+        ----------
+        max_leaves : int
+            The size of the tree to start from, at most.
+
+        Returns
+        -------
+        str
+            A table for each step.
+
+        Examples
+        --------
+        >>> tree.path_.steps().to_text().splitlines()[-1]
+        'At alpha 0.46875, collapse 0: 1 leaf, risk 0.46875.'
+        """
         shown = self.from_size(max_leaves)
         if not shown:
             return "The tree is a single leaf: there is nothing to prune."

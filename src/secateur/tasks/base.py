@@ -20,10 +20,20 @@ from secateur.views.summaries import value_digits
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """Flag a row as the class at position `positive` when its probability is at least `threshold`.
+    """The probability from which a row is flagged, and what that assures.
 
-    With the stated confidence, the sensitivity is at least `bound`, or the alert rate at most that.
-    There is no bound once the tree has been changed.
+    Attributes
+    ----------
+    positive : int
+        The index in `classes_` of the class that is flagged.
+    threshold : float
+        A row is flagged if that class has at least this probability.
+    goal : "sensitivity" or "alert rate"
+        What is bounded.
+    confidence : float
+        With which the bound holds.
+    bound : float or None
+        The least sensitivity, or the greatest alert rate. None once the tree has been changed.
     """
 
     positive: int

@@ -23,24 +23,54 @@ _ROWS_PRINTED = 5
 
 @dataclass(frozen=True)
 class Reason:
+    """What one column did to a row's value.
+
+    Attributes
+    ----------
+    column : str
+        Its name.
+    condition : str
+        What was true of this row.
+    effect : float
+        How far the splits on this column moved the value.
+    """
+
     column: str
-    condition: str  # what was true of this row
-    effect: float  # how far the splits on this column moved the value
+    condition: str
+    effect: float
 
 
 @dataclass(frozen=True, repr=False)
 class RowExplanation:
-    """`baseline` and the effects of the `reasons` add up to `value`."""
+    """`baseline` and the effects of the `reasons` add up to `value`.
+
+    Attributes
+    ----------
+    leaf, prediction
+        Where the row ended, and what is predicted there.
+    label
+        The class whose probability is explained; None for a number.
+    quantity : str
+        What the value is, such as "probability of bad".
+    value, baseline : float
+        In the row's leaf, and at the root.
+    conditions : tuple of str
+        From the root down, merged per column.
+    reasons : tuple of Reason
+        From the one that most supports the prediction to the least.
+    n_supporting : int
+        How many of them pushed toward it.
+    """
 
     leaf: int
     prediction: Any
-    label: Any  # the class whose probability is explained; None for a number
-    quantity: str  # what the value is, such as "probability of bad"
+    label: Any
+    quantity: str
     value: float
     baseline: float
-    conditions: tuple[str, ...]  # from the root down, merged per column
-    reasons: tuple[Reason, ...]  # from the one that most supports the prediction to the least
-    n_supporting: int  # how many of them pushed toward it
+    conditions: tuple[str, ...]
+    reasons: tuple[Reason, ...]
+    n_supporting: int
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f"{plain(self.prediction)}, "
@@ -60,6 +90,13 @@ class Explanation(Sequence[RowExplanation]):
     Each split moves the value from a node's to its child's, and that move is credited to the column
     which sent the row there (Saabas's method). So ``baselines + contributions.sum(axis=1)`` is
     `values`: the prediction, or for a classifier the probability of `labels`.
+
+    Attributes
+    ----------
+    columns : list of str
+        The names of the columns of `contributions`.
+    leaves, predictions, values, baselines, labels : array
+        By row, as in `RowExplanation`.
     """
 
     def __init__(self, model: Model, leaves: Ints, routes: Routes, class_index: int | None) -> None:
@@ -105,12 +142,27 @@ class Explanation(Sequence[RowExplanation]):
         return "\n".join(parts + ([f"... and {more:,} more rows"] if more > 0 else []))
 
     def to_frame(self, n_reasons: int = 3, backend: str = "pandas") -> Any:
-        """A row for each row: its conditions, its first reasons, and the rest as one effect.
+        """The explanations as a table.
 
         A reason is what pushed toward the row's outcome: its predicted class, or for a number its
         side of the baseline. What pushed the other way is in `other_effects`.
 
-        Example: ``tree.explain(X).to_frame()[["prediction", "reason_1", "effect_1"]]``.
+        Parameters
+        ----------
+        n_reasons : int
+            How many get columns of their own.
+        backend : "pandas", "polars" or "pyarrow"
+            The library of the result.
+
+        Returns
+        -------
+        frame
+            A row for each row: its conditions, its first reasons, and the rest as one effect.
+
+        Examples
+        --------
+        >>> tree.explain([[50]]).to_frame().reason_1.tolist()
+        ['x0 > 44.5']
         """
         import pyarrow as pa
 

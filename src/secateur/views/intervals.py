@@ -19,26 +19,62 @@ _MOST_PRINTED = 200
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeafIntervals(HasSections):
-    """Arrays by leaf. `low` and `high` are NaN where a leaf has too few rows to say."""
+    """Arrays by leaf. Print it, or take it as a frame.
+
+    Attributes
+    ----------
+    quantity : list of str
+        What is estimated.
+    level : float
+        The confidence.
+    is_honest : bool
+        False if the rows that chose the splits also gave the estimates.
+    leaves, n_rows, share : array
+        Each leaf's number, its rows, and its share of all the weight.
+    estimate, low, high : array
+        From the leaf's own rows, under any priors. NaN where they are too few to say.
+    prediction : array
+        The tree's own value, after any shrinkage or constraint.
+    observed : array or None
+        Under priors, the class's plain share of the leaf's weight.
+    old_share, old_prediction : array or None
+        After `refit_leaves`, what training gave.
+    """
 
     quantity: list[str]
     level: float
-    is_honest: bool  # False if the rows that chose the splits also gave the estimates
+    is_honest: bool
     leaves: Ints
     n_rows: Ints
-    share: Floats  # of all the weight
-    estimate: Floats  # from the leaf's own rows, under any priors; the interval is about this
+    share: Floats
+    estimate: Floats
     low: Floats
     high: Floats
-    prediction: Floats  # the tree's own value, after any shrinkage or constraint
-    observed: Floats | None  # under priors, the class's plain share of the leaf's weight
+    prediction: Floats
+    observed: Floats | None
     old_share: Floats | None
     old_prediction: Floats | None
     _digits: int
     _subject: str
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """Example: ``tree.leaf_intervals().to_frame()[["leaf", "low", "high"]]``."""
+        """The intervals as a table.
+
+        Parameters
+        ----------
+        backend : "pandas", "polars" or "pyarrow"
+            The library of the result.
+
+        Returns
+        -------
+        frame
+            A row per leaf.
+
+        Examples
+        --------
+        >>> tree.leaf_intervals().to_frame().leaf.tolist()
+        [1, 2]
+        """
         return as_frame(self._columns(), backend)
 
     def _columns(self) -> dict[str, Any]:

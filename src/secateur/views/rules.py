@@ -14,7 +14,21 @@ from secateur.views.phrases import clause_text, rule_text, way_text
 
 @dataclass(frozen=True, repr=False)
 class Rule:
-    """Every possible row meets exactly one rule of a tree."""
+    """Every possible row meets exactly one rule of a tree.
+
+    Attributes
+    ----------
+    leaf : int
+        Its number.
+    conditions : tuple of str
+        All of which a row meets.
+    prediction
+        As `predict` gives it.
+    n_rows : int
+        In training.
+    text : str
+        The whole rule in one line.
+    """
 
     leaf: int
     conditions: tuple[str, ...]

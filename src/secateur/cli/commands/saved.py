@@ -168,7 +168,7 @@ def _read_path(name: str) -> PruningPath:
     content = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
     try:
         if name != "-" and "format" in msgspec.json.decode(content, type=dict[str, msgspec.Raw]):
-            return PruningPath.of_model(read_model(name))
+            return PruningPath._of_model(read_model(name))
         return pruning_path(msgspec.json.decode(content, type=WrittenNode).as_node())
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(
