@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from helpers.shared import SHARED, needs_shared
 
 from secateur import TreeClassifier
 
@@ -90,10 +89,18 @@ FORMS = {
     "separator line": "sep=;\n" + written(delimiter=";"),
     "empty rows": CLEAN.replace("bad\n", "bad\n\n,,,,\n  \n"),
     "total row": CLEAN + "Total,12345.6,,,\n",
+    "German": written(european, lambda day: f"{day:%d.%m.%Y}", delimiter=";"),
+    "American": written(lambda x: f"{x:,.2f}", lambda day: f"{day:%m/%d/%Y}", blank="N/A"),
+    "target's name in another case": written(header=[*HEADER[:-1], " Status"]),
+    "title and empty rows": "Loans,,,,\n,,,,\n"
+    + CLEAN.replace("status\n", "status\n\n")
+    + ",,,,\n",
     "index": "".join(f"{n or ''},{line}" for n, line in enumerate(CLEAN.splitlines(True))),
 }
 BYTES = {name: text.encode() for name, text in FORMS.items()}
 BYTES |= {name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")}
+BYTES["byte order mark and CRLF"] = FORMS["CRLF"].encode("utf-8-sig")
+BYTES["UTF-16 with tabs"] = written(delimiter="\t", lineterminator="\r\n").encode("utf-16")
 BYTES["gzip"] = gzip.compress(CLEAN.encode())
 
 
@@ -129,6 +136,11 @@ def test_a_workbook_with_a_cover_sheet_a_margin_and_a_title(secateur, expected, 
     assert rules_of(secateur, "book.xlsx") == expected[0]
     secateur("fit book.xlsx --target status --numeric opened", fails="row 5, column 'opened'")
     secateur("fit book.xlsx --target status --sheet Lons", fails="Did you mean 'Loans'")
+
+
+def test_a_plain_workbook(secateur, expected):
+    pl.DataFrame(ROWS, HEADER, orient="row").write_excel("book.xlsx")
+    assert rules_of(secateur, "book.xlsx") == expected[0]
 
 
 def test_cells_merged_down_a_column_all_have_its_value(secateur):
@@ -223,22 +235,18 @@ def test_an_irregular_line_late_in_a_large_file_loses_and_repeats_no_row(secateu
     assert "x > 99999.5 → b (100% b, 50,000 of 50,000 rows)" in secateur("fit table --target y").out
 
 
-@needs_shared
-@pytest.mark.parametrize("path", sorted(SHARED.glob("files/same-*")), ids=lambda path: path.name)
-def test_the_sample_files(secateur, path):
-    assert rules_of(secateur, path) == rules_of(secateur, SHARED / "files/clean.csv")
-
-
-@needs_shared
 @pytest.mark.parametrize(
-    ("name", "message"),
+    ("line", "cells", "message"),
     [
-        ("short-row", "line 41: the row has 3"),
-        ("typo-in-number", "line 79, column 'income': '12o0"),
+        (41, "30,1200.5,Málaga", "line 41: the row has 3"),
+        (79, "30,12o0,Málaga,2024-01-26,good", "line 79, column 'income': '12o0"),
     ],
 )
-def test_the_sample_refusals(secateur, name, message):
-    secateur(f"fit {SHARED}/files/refuse-{name}.csv --target status", fails=message)
+def test_one_faulty_line_among_many_is_named(secateur, line, cells, message):
+    lines = CLEAN.splitlines()
+    lines[line - 1] = cells
+    Path("table").write_text("\n".join(lines), "utf-8")
+    secateur("fit table --target status", fails=message)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.shared import needs_shared, reference_table
 from sklearn.model_selection import KFold
 
+from benchmarks.public_tables import public_table
 from secateur import TreeClassifier, TreeRegressor
 
 TABLES = [
@@ -40,15 +40,13 @@ def with_noise(X):
     return X.assign(id=np.arange(len(X)).astype(str), **noise)
 
 
-@needs_shared
 def test_an_id_and_noise_columns_cost_under_two_percent():
     ratios = {}
     for name in TABLES:
-        X, target = reference_table(name)
+        X, target = public_table(name)
         y = target.iloc[:, 0]
         ratios[name] = held_out_loss(with_noise(X), y) / held_out_loss(X, y)
-    print(ratios, np.mean([*ratios.values()]))
-    assert np.mean([*ratios.values()]) < 1.02
+    assert np.mean([*ratios.values()]) < 1.02, ratios
 
 
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
