@@ -63,13 +63,27 @@ def test_one_row_or_one_outcome(kind, rows, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_weights_from_1e_minus_12_to_1e12(kind, tmp_path):
+@pytest.mark.parametrize(
+    ("last_weight_before_the_step", "expected"),
+    [
+        (100, 1 + STEP),
+        # Rows 8 and 9 then add under 1e-10 of the root's loss, so the cut before them ties with
+        # the step, and is lower. They get a leaf of their own.
+        (0.01, np.repeat([1, 3, 4], [8, 2, 10])),
+    ],
+)
+def test_weights_from_1e_minus_12_to_1e12(kind, last_weight_before_the_step, expected, tmp_path):
     X, (make, y) = np.arange(20.0)[:, None], KINDS[kind]
+    weights = np.random.default_rng(0).permutation(np.logspace(-12, 12, 20))
+    weights[9] = last_weight_before_the_step
     tree = make(shrink=0) if kind == "survival" else make()  # a prior would drown light rows
-    tree.fit(X, y, np.random.default_rng(0).permutation(np.logspace(-12, 12, 20)))
+    tree.fit(X, y, weights)
     assert np.isfinite([tree.path_.cv_loss, tree.path_.cv_se]).all()
     leaves = tree.prune(alpha=0).apply(X)
-    assert not set(leaves[:10]) & set(leaves[10:])
+    if kind == "survival":  # its loss is logarithmic, so rounding may decide between tied splits
+        assert not set(leaves[:10]) & set(leaves[10:])
+    else:
+        assert leaves.tolist() == expected.tolist()
     show_every_way(tree, X, tmp_path)
 
 

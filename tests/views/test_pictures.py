@@ -1,10 +1,11 @@
 import io
 import itertools
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.awkward import awkward_tree, deep_chain
+from helpers.awkward import NASTY, awkward_tree, deep_chain
 from helpers.shared import credit
 from matplotlib import pyplot
 
@@ -43,12 +44,38 @@ def test_a_large_tree_says_that_it_is_cut_off():
     assert any("5,001 leaves" in text and "63 strongest splits" in text for text in texts)
 
 
+def drawn_lines(figure):
+    """As the renderer wrote them. Mathematics comes out glyph by glyph, and without its dollars."""
+    file = io.BytesIO()
+    with pyplot.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(file, format="svg")
+    return [text.text for text in ElementTree.fromstring(file.getvalue()).findall(".//{*}text")]
+
+
+@pytest.mark.parametrize("word", [*NASTY, "$x^2$"])
+def test_every_picture_draws_users_text_as_text(word):
+    word = word[:16]  # so that no picture shortens or wraps it
+    shown = word.replace("\n", "\\n")
+    X, labels = pd.DataFrame({word: [1, 2, 3, 4]}), pd.Series([word, word, "z", "z"], name=word)
+    classifier = TreeClassifier(alpha=0).fit(X, labels)
+    survival = SurvivalTree(alpha=None, max_depth=1).fit(X, [(1, 1), (2, 1), (8, 1), (9, 0)])
+    lines = drawn_lines(classifier.plot())
+    assert lines.count(shown) == 3  # the title, the key and a leaf
+    assert f"{shown} > 2.5" in lines
+    assert shown in drawn_lines(classifier.plot_importance())
+    assert any(f"] {shown} > " in line for line in drawn_lines(survival.plot_survival()))
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_every_picture_draws_users_text_as_text(seed):
+def test_an_awkward_tree_has_every_picture(seed):
     tree = awkward_tree(seed)[0].prune(leaves=6)
-    figures = [tree.plot(), tree.plot_importance(), tree.path_.plot(), tree.path_.plot_costs()]
-    figures += [tree.plot_survival()] if isinstance(tree, SurvivalTree) else []
-    assert all(texts_of(figure) for figure in figures)
+    numbers = {f"[{rule.leaf}]" for rule in tree.to_rules()}
+    assert numbers <= set(drawn_lines(tree.plot()))
+    assert "share of the gain" in drawn_lines(tree.plot_importance())
+    assert "leaves" in drawn_lines(tree.path_.plot())
+    assert any("alpha" in line for line in drawn_lines(tree.path_.plot_costs()))
+    if isinstance(tree, SurvivalTree):
+        assert numbers <= {line.split(" ")[0] for line in drawn_lines(tree.plot_survival())}
 
 
 def test_dollars_are_not_mathematics():
