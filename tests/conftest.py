@@ -12,8 +12,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    phases=[Phase.explicit, Phase.generate],  # examples are seeds, which do not shrink
-    max_examples=10**6,  # each test runs until its few seeds are used up
+    phases=[Phase.explicit, Phase.generate, Phase.shrink],  # explaining a failure takes minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")

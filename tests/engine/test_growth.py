@@ -5,7 +5,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from helpers import naive
-from helpers.small_tables import LOSSES, estimator_for, rows_and_children, seeds, small_table
+from helpers.small_tables import (
+    LOSSES,
+    SEEDS,
+    estimator_for,
+    examples,
+    rows_and_children,
+    rows_of,
+    small_tables,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -31,24 +39,28 @@ def check_every_split(table, criterion, min_leaf, *, check_ties):
 
 
 @pytest.mark.parametrize("criterion", LOSSES)
-@given(seed=seeds(40), min_leaf=st.integers(1, 3))
+@examples(200)
+@given(table=small_tables(levels=False), min_leaf=st.integers(1, 3))
 def test_each_cut_is_the_best_and_ties_go_to_the_first_column_and_lowest_cut(
-    criterion, seed, min_leaf
+    criterion, table, min_leaf
 ):
-    check_every_split(small_table(seed, levels=False), criterion, min_leaf, check_ties=True)
+    check_every_split(table, criterion, min_leaf, check_ties=True)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson", "gamma"])
-@given(seed=seeds())
-def test_each_subset_of_levels_is_the_best(criterion, seed):
-    check_every_split(small_table(seed), criterion, 1, check_ties=False)
+@examples(250)
+@given(table=small_tables())
+def test_each_subset_of_levels_is_the_best(criterion, table):
+    check_every_split(table, criterion, 1, check_ties=False)
+
+
+VAST_RANGE = st.sampled_from(range(-120, 121)).map(lambda tenths: 10 ** (tenths / 10))
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
-@given(seed=seeds())
-def test_splits_are_best_when_weights_span_24_orders_of_magnitude(criterion, seed):
-    table = small_table(seed, most_rows=12, levels=False)
-    table.weights = (10.0 ** np.random.default_rng(seed).uniform(-12, 12, len(table.y))).tolist()
+@examples(250)
+@given(table=small_tables(most_rows=12, levels=False, weights=VAST_RANGE))
+def test_splits_are_best_when_weights_span_24_orders_of_magnitude(criterion, table):
     check_every_split(table, criterion, 1, check_ties=False)
 
 
@@ -77,11 +89,19 @@ def test_many_levels_and_classes_come_near_the_best_subset(criterion):
     assert np.mean(shares) > 0.98
 
 
+@st.composite
+def rows_of_three_levels_and_a_class(draw):
+    levels = [st.integers(0, draw(st.integers(2, 11))) for _ in range(3)]
+    return draw(rows_of(st.tuples(*levels, st.integers(0, 3)), 0, 150, usual=140))
+
+
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-@given(seed=seeds(40), min_leaf=st.sampled_from([1, 15, 40]))
-def test_twelve_levels_or_fewer_get_the_best_legal_subset_of_any_column(criterion, seed, min_leaf):
-    rng = np.random.default_rng(seed)
-    X, y = rng.integers(0, rng.integers(3, 13, 3), (150, 3)), rng.integers(0, 4, 150)
+@examples(200)
+@given(rows=rows_of_three_levels_and_a_class(), min_leaf=st.sampled_from([1, 15, 40]))
+def test_twelve_levels_or_fewer_get_the_best_legal_subset_of_any_column(criterion, rows, min_leaf):
+    # One row of each class, since two classes would have their levels ordered and not searched.
+    table = np.array([*((0, 0, 0, label) for label in range(4)), *rows])
+    X, y = table[:, :3], table[:, 3]
     tree = TreeClassifier(
         criterion=criterion,
         alpha=None,
@@ -92,9 +112,10 @@ def test_twelve_levels_or_fewer_get_the_best_legal_subset_of_any_column(criterio
     counts = np.zeros((3, 12, 4))
     np.add.at(counts, (np.arange(3), X, y[:, None]), 1)
     left = (np.array(list(itertools.product([0, 1], repeat=12))) @ counts).reshape(-1, 4)
-    left = left[(min_leaf <= left.sum(axis=1)) & (left.sum(axis=1) <= 150 - min_leaf)]
+    left = left[(min_leaf <= left.sum(axis=1)) & (left.sum(axis=1) <= len(y) - min_leaf)]
     after = impurities(criterion, left) + impurities(criterion, counts[0].sum(axis=0) - left)
-    assert tree.path_.risks[0] == pytest.approx(after.min() / 150, rel=1e-12)
+    least = after.min(initial=impurities(criterion, np.bincount(y)[None])[0])
+    assert tree.path_.risks[0] == pytest.approx(least / len(y), rel=1e-12)
 
 
 def impurities(criterion, totals):
@@ -127,9 +148,11 @@ def test_pre_pruning_is_scikit_learns(limits):
 
 @pytest.mark.parametrize("criterion", LOSSES)
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
-@given(seed=seeds(40), min_leaf=st.integers(1, 3))
-def test_row_order_and_a_factor_on_the_weights_change_nothing(criterion, missing, seed, min_leaf):
-    table = small_table(seed, most_rows=60)
+@examples(150)
+@given(table=small_tables(most_rows=60), seed=SEEDS, min_leaf=st.integers(1, 3))
+def test_row_order_and_a_factor_on_the_weights_change_nothing(
+    criterion, missing, table, seed, min_leaf
+):
     order = np.random.default_rng(seed).permutation(len(table.y))
     X, y, weights = table.X, np.array(table.y), np.array(table.weights)
     options = {"alpha": 0.003, "min_samples_leaf": min_leaf, "missing": missing}
@@ -139,9 +162,10 @@ def test_row_order_and_a_factor_on_the_weights_change_nothing(criterion, missing
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e-10), (-7, 3), (0, -1e140)])
-@given(seed=seeds())
-def test_a_shift_or_scale_of_the_target_changes_nothing(shift, scale, seed):
-    table = small_table(seed, most_rows=60, levels=scale > 0)
+@examples(250)
+@given(data=st.data())
+def test_a_shift_or_scale_of_the_target_changes_nothing(shift, scale, data):
+    table = data.draw(small_tables(most_rows=60, levels=scale > 0))
     y = np.array(table.y, float)
     one = TreeRegressor(alpha=0.003).fit(table.X, y, table.weights)
     other = TreeRegressor(alpha=0.003 * scale**2).fit(table.X, shift + scale * y, table.weights)
@@ -176,10 +200,10 @@ def test_threads_change_nothing(criterion, in_pairs, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("criterion", LOSSES)
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
-@given(seed=seeds())
-def test_counts_give_the_expanded_tables_tree_path_and_curve(criterion, missing, seed):
-    table = small_table(seed)
-    counts = np.random.default_rng(seed).integers(1, 6, len(table.y))
+@examples(250)
+@given(table=small_tables(counts=st.integers(1, 5)))
+def test_counts_give_the_expanded_tables_tree_path_and_curve(criterion, missing, table):
+    counts = np.array(table.counts)
     options = {"min_samples_leaf": 3, "cv": 3, "missing": missing}
     short = estimator_for(criterion, **options).fit(table.X, table.y, table.weights, counts=counts)
     expanded = (np.repeat(part, counts, axis=0) for part in (table.X, table.y, table.weights))

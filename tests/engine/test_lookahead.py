@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from helpers.shared import credit
-from helpers.small_tables import estimator_for, seeds, small_table
+from helpers.small_tables import estimator_for, examples, small_tables
 from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
@@ -20,17 +21,23 @@ def cost(tree):
     ("criterion", "options"),
     [("gini", {}), ("gini", {"risk": "error"}), ("squared_error", {}), ("absolute_error", {})],
 )
-@given(seed=seeds(40))
+@examples(100)
+@given(
+    table=small_tables(most_rows=80, counts=st.integers(1, 2)),
+    has_counts=st.booleans(),
+    limits=st.fixed_dictionaries(
+        {
+            "alpha": st.sampled_from([0, 0.01]),
+            "max_leaves": st.integers(2, 8),
+            "min_samples_leaf": st.integers(1, 3),
+        }
+    ),
+)
 def test_the_cost_is_never_above_the_greedy_trees_and_the_tree_is_what_it_says(
-    criterion, options, seed
+    criterion, options, table, has_counts, limits
 ):
-    table = small_table(seed, most_rows=80)
-    options = options | {
-        "alpha": seed % 2 / 100,
-        "max_leaves": 2 + seed % 7,
-        "min_samples_leaf": 1 + seed % 3,
-    }
-    counts = 1 + np.arange(len(table.y)) % (1 + seed % 2)
+    options = options | limits
+    counts = np.array(table.counts if has_counts else [1] * len(table.y))
     greedy, ahead = (
         estimator_for(criterion, search=search, **options).fit(
             table.X, table.y, table.weights, counts=counts

@@ -4,8 +4,16 @@ import numpy as np
 import pytest
 from helpers import naive
 from helpers.shared import credit
-from helpers.small_tables import LOSSES, estimator_for, rows_and_children, seeds, small_table
+from helpers.small_tables import (
+    LOSSES,
+    estimator_for,
+    examples,
+    rows_and_children,
+    rows_of,
+    small_tables,
+)
 from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -19,8 +27,7 @@ RISKS = [
 ]
 
 
-def grown_with_least_risks(seed, criterion, options, loss):
-    table = small_table(seed, most_rows=16)
+def grown_with_least_risks(table, criterion, options, loss):
     tree = estimator_for(criterion, alpha=None, **options).fit(table.X, table.y, table.weights)
     rows, children = rows_and_children(tree, table.X)
     pairs, weight = table.pairs, sum(table.weights)
@@ -36,9 +43,10 @@ def assert_path_is(path, expected):
 
 
 @pytest.mark.parametrize(("criterion", "options", "loss"), RISKS)
-@given(seed=seeds())
-def test_the_path_is_the_lower_envelope_of_all_subtrees(criterion, options, loss, seed):
-    tree, risks, least = grown_with_least_risks(seed, criterion, options, loss)
+@examples(250)
+@given(table=small_tables(most_rows=16))
+def test_the_path_is_the_lower_envelope_of_all_subtrees(criterion, options, loss, table):
+    tree, risks, least = grown_with_least_risks(table, criterion, options, loss)
     expected = naive.lower_envelope(least)
     assert_path_is(tree.path_, expected)
     for alpha, n_leaves, risk in expected:
@@ -46,20 +54,29 @@ def test_the_path_is_the_lower_envelope_of_all_subtrees(criterion, options, loss
         assert (len(leaves), sum(risks[leaf] for leaf in leaves)) == (n_leaves, risk)
 
 
+@pytest.mark.xfail(
+    strict=True, reason="the tolerance scales with alpha, and rounding with the risk"
+)
+def test_at_a_breakpoint_far_below_the_risk_the_smaller_tree_wins():
+    tree = TreeClassifier(alpha=None).fit([[0], [0], [1], [1]], [0, 1, 0, 1], [5, 4, 6, 5])
+    assert tree.prune(alpha=float(Fraction(99, 200) - Fraction(49, 99))).n_leaves_ == 1
+
+
 @pytest.mark.parametrize(("criterion", "options", "loss"), RISKS)
-@given(seed=seeds())
-def test_a_leaf_budget_finds_the_best_of_all_subtrees(criterion, options, loss, seed):
-    tree, risks, least = grown_with_least_risks(seed, criterion, options, loss)
+@examples(250)
+@given(table=small_tables(most_rows=16))
+def test_a_leaf_budget_finds_the_best_of_all_subtrees(criterion, options, loss, table):
+    tree, risks, least = grown_with_least_risks(table, criterion, options, loss)
     for budget in range(1, max(least) + 2):
         leaves = tree.prune(leaves=budget)._model.leaves
         best = min((risk, size) for size, risk in least.items() if size <= budget)
         assert (sum(risks[leaf] for leaf in leaves), len(leaves)) == best
 
 
-@given(seed=seeds())
-def test_alpha_with_max_leaves_gives_the_least_cost_subtree_that_small(seed):
-    table = small_table(seed, most_rows=16)
-    _, risks, least = grown_with_least_risks(seed, "squared_error", {}, naive.squared_error)
+@examples(250)
+@given(table=small_tables(most_rows=16))
+def test_alpha_with_max_leaves_gives_the_least_cost_subtree_that_small(table):
+    _, risks, least = grown_with_least_risks(table, "squared_error", {}, naive.squared_error)
     alpha = Fraction(1, 32)
     for budget in (2, 3, 5):
         tree = TreeRegressor(alpha=float(alpha), max_leaves=budget)
@@ -68,31 +85,33 @@ def test_alpha_with_max_leaves_gives_the_least_cost_subtree_that_small(seed):
         assert (sum(risks[leaf] for leaf in leaves) + alpha * len(leaves), len(leaves)) == best
 
 
-@given(seed=seeds())
-def test_hand_built_trees_of_any_shape_and_any_risks(seed):
-    rng = np.random.default_rng(seed)
+@examples(250)
+@given(
+    splits=rows_of(st.tuples(st.integers(0, 20), st.integers(2, 4)), 0, 7),
+    savings=st.lists(st.integers(-3, 11), min_size=29, max_size=29),
+)
+def test_hand_built_trees_of_any_shape_and_any_risks(splits, savings):
     children = [[]]
-    for _ in range(rng.integers(0, 8)):
-        leaf = rng.choice([node for node, own in enumerate(children) if not own])
-        n_children = rng.integers(2, 5)
+    for place, n_children in splits:
+        leaves = [node for node, own in enumerate(children) if not own]
+        leaf = leaves[place % len(leaves)]
         children[leaf] = list(range(len(children), len(children) + n_children))
         children += [[] for _ in range(n_children)]
     risks, nodes = {}, {}
     for node in reversed(range(len(children))):
-        saving = Fraction(int(rng.integers(-3, 12)), 10)  # tenths, which floats cannot hold
+        saving = Fraction(savings[node], 10)  # tenths, which floats cannot hold
         risks[node] = sum(risks[child] for child in children[node]) + saving
         risks[node] = max(risks[node], Fraction(1, 10))
         nodes[node] = Node(float(risks[node]), [nodes[child] for child in children[node]])
     assert_path_is(pruning_path(nodes[0]), naive.lower_envelope(naive.least_risks(risks, children)))
 
 
-@given(seed=seeds())
-def test_crossovers_are_the_lower_envelope_of_the_candidates(seed):
-    rng = np.random.default_rng(seed)
-    candidates = rng.integers(1, [12, 40], (rng.integers(1, 9), 2)).tolist()
+@examples(250)
+@given(candidates=rows_of(st.tuples(st.integers(1, 11), st.integers(1, 39)), 1, 8))
+def test_crossovers_are_the_lower_envelope_of_the_candidates(candidates):
     least = {size: min(risk for s, risk in candidates if s == size) for size, _ in candidates}
     expected, result = naive.lower_envelope(least), compare(candidates)
-    assert [candidates[place] for place in result.envelope] == [[n, r] for _, n, r in expected]
+    assert [candidates[place] for place in result.envelope] == [(n, r) for _, n, r in expected]
     assert result.crossovers == pytest.approx([float(alpha) for alpha, *_ in expected[1:]])
 
 

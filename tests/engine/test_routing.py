@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from helpers.small_tables import seeds
+from helpers.small_tables import SEEDS, examples
 from hypothesis import given
+from hypothesis import strategies as st
 
 from secateur import TreeRegressor
 from secateur.engine.routing import Router
@@ -33,20 +34,36 @@ def naive_leaf(tree, row):
     return number
 
 
-@given(seed=seeds(40))
-def test_every_row_reaches_the_leaf_that_the_rule_gives(seed):
-    rng = np.random.default_rng(seed)
-    n_values = rng.choice([2, 5, 30, 31, 32, 33, 70], 4)
-    values = rng.integers(0, n_values, (400, 4)).astype(float)
-    values[rng.random(values.shape) < rng.choice([0, 0, 0.2], 4)] = np.nan
-    X = pd.DataFrame(values)
-    for place, kind in enumerate(rng.choice(["number", "unordered", "ordered"], 4)):
-        if kind != "number":
-            X[place] = pd.Categorical(X[place], ordered=bool(kind == "ordered"))
-    options = {"missing": str(rng.choice(["learn", "surrogate"])), "level_guard": False}
-    fitted = TreeRegressor(alpha=None, min_samples_leaf=4, **options).fit(X, rng.normal(size=400))
+COLUMNS = st.tuples(
+    st.sampled_from(["number", "unordered", "ordered"]),
+    st.sampled_from([2, 5, 30, 31, 32, 33, 70]),  # values
+    st.sampled_from([0, 0, 0.2]),  # share of blanks
+)
 
-    tree, encoded = fitted._model.tree, rng.integers(-1, n_values, (300, 4)).astype(float)
+
+@examples(120)
+@given(
+    columns=st.lists(COLUMNS, min_size=1, max_size=5),
+    n_rows=st.sampled_from([8, 40, *[400] * 8]),
+    missing=st.sampled_from(["learn", "surrogate"]),
+    seed=SEEDS,
+)
+def test_every_row_reaches_the_leaf_that_the_rule_gives(columns, n_rows, missing, seed):
+    rng = np.random.default_rng(seed)
+    kinds, n_values, blank_shares = zip(*columns, strict=True)
+    values = rng.integers(0, n_values, (n_rows, len(columns))).astype(float)
+    values[rng.random(values.shape) < blank_shares] = np.nan
+    X = pd.DataFrame(values)
+    for place, kind in enumerate(kinds):
+        if kind != "number":
+            X[place] = pd.Categorical(X[place], ordered=kind == "ordered")
+    options = {"min_samples_leaf": 4, "missing": missing, "level_guard": False}
+    fitted = TreeRegressor(alpha=None, **options).fit(X, rng.normal(size=n_rows))
+
+    tree, encoded = (
+        fitted._model.tree,
+        rng.integers(-1, n_values, (300, len(columns))).astype(float),
+    )
     encoded[rng.random(encoded.shape) < 0.1] = np.nan
     reached = Router(tree, tree.is_split).leaves(encoded)
     assert reached.tolist() == [naive_leaf(tree, row) for row in encoded]

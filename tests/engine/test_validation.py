@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from helpers.small_tables import estimator_for, seeds, small_table
-from hypothesis import given
+from helpers.small_tables import estimator_for, examples, small_tables
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
@@ -45,20 +46,18 @@ def mean_and_error(losses, weights):
 
 
 @pytest.mark.parametrize(("criterion", "options", "row_loss"), ROW_LOSSES)
-@given(seed=seeds(30))
+@examples(80)
+@given(table=small_tables(fewest_rows=4, most_rows=30), cv=st.sampled_from(SPLITTERS))
 def test_the_curve_and_the_rules_equal_a_refit_per_alpha_per_fold(
-    criterion, options, row_loss, seed
+    criterion, options, row_loss, table, cv
 ):
-    table = small_table(seed, most_rows=30)
     X, y, weights = table.X, np.array(table.y), np.array(table.weights, float)
-    if len(y) < 4:
-        return
-    cv = SPLITTERS[seed % len(SPLITTERS)]
     levels = [place for place, column in enumerate(table.columns) if str in map(type, column)]
-    if levels and any(len(set(y[train])) == 2 < len(set(y)) for train, _ in cv.split(X)):
-        return  # a refit on two classes orders the levels, and may break a tie another way
+    # A refit on two classes orders the levels, and may break a tie another way.
+    assume(not levels or not any(len(set(y[a])) == 2 < len(set(y)) for a, _ in cv.split(X)))
     tree = estimator_for(criterion, cv=cv, categorical_features=levels, **options)
     path = tree.fit(X, y, weights).path_
+    assume("copies" not in tree.to_text())  # they are one unit, which test_units.py checks
 
     alphas = [*np.sqrt(path.alphas[:-1] * path.alphas[1:]), np.inf]
     losses, times = np.zeros((len(y), len(alphas))), np.zeros(len(y))
@@ -138,13 +137,14 @@ def test_folds_divide_every_count_and_keep_classes_in_proportion(size):
 @pytest.mark.parametrize(("criterion", "options", "_"), ROW_LOSSES)
 @pytest.mark.parametrize("cv", [4, *SPLITTERS[1:3]])
 def test_held_out_rows_may_be_scored_a_few_at_a_time(criterion, options, _, cv, monkeypatch):
-    table = small_table(3, most_rows=300)
-    tree = estimator_for(criterion, cv=cv, **options)
-    at_once = tree.fit(table.X, table.y, table.weights)._model.path.curve
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.integers(0, [5, 100, 4], (250, 3)), *rng.integers(1, 5, (2, 250))
+    X = np.where(rng.random(X.shape) < 0.2, np.nan, X)
+    tree = estimator_for(criterion, cv=cv, categorical_features=[2], **options)
+    at_once = tree.fit(X, y, weights)._model.path.curve
     for module in ("held_out", "validation"):
         monkeypatch.setattr(f"secateur.engine.{module}.ROWS_AT_ONCE", 7)
     monkeypatch.setattr("secateur.engine.routing._CELLS_PER_CALL", 10)
-    in_parts = tree.fit(table.X, table.y, table.weights)._model.path.curve
-    assert len(table.y) > 100
+    in_parts = tree.fit(X, y, weights)._model.path.curve
     for name in ("loss", "se", "paired_se"):
         np.testing.assert_allclose(getattr(in_parts, name), getattr(at_once, name), atol=1e-8)

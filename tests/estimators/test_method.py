@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.shared import credit
-from helpers.small_tables import LOSSES, estimator_for, seeds
+from helpers.small_tables import LOSSES, estimator_for, examples, rows_of
 from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import metrics
 
 from secateur import TreeClassifier, TreeRegressor, load
@@ -61,16 +62,25 @@ REAL_LOSSES = {
 }
 
 
+CELLS = st.sampled_from([*range(6), *range(6), None])
+NOISE = st.integers(-200, 200).map(lambda hundredths: hundredths / 100)
+
+
 @pytest.mark.parametrize("criterion", LOSSES)
-@given(seed=seeds(10))
-def test_every_tree_on_a_monotonic_path_is_monotonic_and_has_its_real_loss(criterion, seed):
-    rng = np.random.default_rng(seed)
-    X = rng.integers(0, 6, (150, 3)).astype(float)
-    y = np.exp((X[:, 0] - X[:, 1]) / 6 + np.sin(X[:, 2]) + rng.normal(size=150))
-    X[rng.random(X.shape) < 0.1] = np.nan
+@examples(30)
+@given(
+    table=rows_of(st.tuples(CELLS, CELLS, CELLS, NOISE), 2, 150, usual=140),
+    missing=st.sampled_from(["learn", "surrogate"]),
+)
+def test_every_tree_on_a_monotonic_path_is_monotonic_and_has_its_real_loss(
+    criterion, table, missing
+):
+    X, noise = np.hsplit(np.array(table, float), [3])
+    rising, falling, wavy = np.nan_to_num(X, nan=2.5).T
+    y = np.exp((rising - falling) / 6 + np.sin(wavy) + noise[:, 0])
+    y[:2] = 0.5, 2  # however few the rows, there are two classes
     is_classifier = criterion in ("gini", "entropy")
     y = (y > 1).astype(int) if is_classifier else y
-    missing = ["learn", "surrogate"][seed % 2]
     tree = estimator_for(criterion, alpha=0, monotonic_cst={"x0": 1, "x1": -1}, missing=missing)
     path = tree.fit(X, y).path_
     grid = np.stack(np.meshgrid(*[[*range(6), np.nan]] * 3, indexing="ij"), axis=-1).reshape(-1, 3)

@@ -4,9 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers.awkward import awkward_tree, deep_chain
+from helpers.awkward import awkward_cases, awkward_tree, deep_chain
 from helpers.shared import credit
-from helpers.small_tables import EFFORT, seeds
+from helpers.small_tables import EFFORT, examples
 from hypothesis import given
 from sklearn.base import clone
 from sklearn.model_selection import KFold
@@ -27,9 +27,10 @@ def everything(tree, X):
     )
 
 
-@given(seed=seeds(25))
-def test_a_saved_or_pickled_tree_comes_back_whole(tmp_path_factory, seed):
-    tree, X = awkward_tree(seed, zoned=seed % 2)
+@examples(75)
+@given(case=awkward_cases())
+def test_a_saved_or_pickled_tree_comes_back_whole(tmp_path_factory, case):
+    tree, X = case.tree_and_rows()
     path = tmp_path_factory.mktemp("saved") / "tree.json"
     tree.save(path)
     assert everything(load(path), X) == everything(tree, X)

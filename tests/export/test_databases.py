@@ -9,10 +9,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import sqlglot
-from helpers.awkward import NASTY, awkward_tree
+from helpers.awkward import NASTY, awkward_cases
 from helpers.engines import ENGINES, TABLE, engine
-from helpers.small_tables import seeds
+from helpers.small_tables import examples
 from hypothesis import given
+from hypothesis import strategies as st
 
 from secateur import TreeClassifier, TreeRegressor
 
@@ -34,9 +35,10 @@ def numbered(frame):
 
 
 @pytest.mark.parametrize("name", ENGINES)
-@given(seed=seeds(12))
-def test_any_tree_gives_the_models_leaves_and_probabilities(name, seed):
-    tree, X = awkward_tree(seed, zoned=seed % 2 and name != "sqlite")
+@examples(36)
+@given(data=st.data(), is_verified=st.sampled_from([False, False, True]))
+def test_any_tree_gives_the_models_leaves_and_probabilities(name, data, is_verified):
+    tree, X = data.draw(awkward_cases(zones=name != "sqlite")).tree_and_rows()
     database = engine(name)
     # Polars keeps NaN apart from null, and so do most databases. To the tree both are blank.
     database.load_frame(numbered(X.with_columns(pl.nth(0).fill_null(np.nan))))
@@ -45,7 +47,7 @@ def test_any_tree_gives_the_models_leaves_and_probabilities(name, seed):
     if isinstance(tree, TreeClassifier):
         found = database.last_columns(sql_of(tree, name, output="probability"), len(tree.classes_))
         assert [*map(list, found)] == tree.predict_proba(X).tolist()
-    if seed % 3 == 0:
+    if is_verified:
         assert sql_of(tree, name, verify=X, connection=database.connection)
 
 
@@ -186,12 +188,14 @@ def test_verify_needs_only_the_right_to_read_and_spoils_no_transaction():
 
 # The rest have no engine here. They are held to their makers' documentation.
 
+PARSABLE = [word for word in NASTY if "\\" not in word and "`" not in word] + ["p", "q"]
+
 
 @pytest.mark.parametrize("name", ["tsql", "oracle", "snowflake", "bigquery", "redshift", "trino"])
-@given(seed=seeds(5))
-def test_an_untested_dialect_parses_and_says_that_it_is_untested(name, seed):
-    words = [word for word in NASTY if "\\" not in word and "`" not in word] + ["p", "q"]
-    query = awkward_tree(seed, words, zoned=seed % 2)[0].to_sql("t", dialect=name)
+@examples(15)
+@given(case=awkward_cases(PARSABLE))
+def test_an_untested_dialect_parses_and_says_that_it_is_untested(name, case):
+    query = case.tree_and_rows()[0].to_sql("t", dialect=name)
     assert query.startswith("/* Untested dialect")
     assert sqlglot.parse_one(query, name).selects[-1].alias.lower() == "prediction"
 

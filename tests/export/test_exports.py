@@ -12,17 +12,18 @@ import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
-from helpers.awkward import NASTY, awkward_tree, deep_chain
+from helpers.awkward import NASTY, awkward_cases, awkward_tree, deep_chain
 from helpers.shared import credit
-from helpers.small_tables import seeds
+from helpers.small_tables import examples
 from hypothesis import given
 
 from secateur import TreeClassifier, TreeRegressor
 
 
-@given(seed=seeds(40))
-def test_python(seed):
-    tree, X = awkward_tree(seed, zoned=seed % 2)
+@examples(120)
+@given(case=awkward_cases())
+def test_python(case):
+    tree, X = case.tree_and_rows()
     module = {}
     exec(tree.to_python(), module)
     for rows in (X.to_dicts(), X.to_pandas().to_dict("records")):
@@ -33,9 +34,10 @@ def test_python(seed):
         assert found == tree.predict_proba(X).tolist()
 
 
-@given(seed=seeds(40))
-def test_onnx(seed):
-    tree, X = awkward_tree(seed, zoned=seed % 2)
+@examples(120)
+@given(case=awkward_cases())
+def test_onnx(case):
+    tree, X = case.tree_and_rows()
     model = tree.to_onnx()
     onnx.checker.check_model(model, full_check=True)
     feed = {

@@ -1,16 +1,18 @@
-"""Small random tables full of ties, and ways to look inside a tree that was fitted on one."""
+"""Strategies for small tables full of ties, and ways to look inside a tree fitted on one."""
 
 import os
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from helpers import naive
 from secateur import TreeClassifier, TreeRegressor
 
 EFFORT = int(os.environ.get("SECATEUR_EFFORT", 1))
+SEEDS = st.integers(0, 2**32 - 1)  # for filling a table that is too large to draw cell by cell
 LOSSES = {
     "gini": naive.gini,
     "entropy": naive.entropy,
@@ -22,9 +24,22 @@ LOSSES = {
 }
 
 
-def seeds(n_cases=100):
-    """The same cases in every run, and with SECATEUR_EFFORT=10 ten times as many."""
-    return st.sampled_from(range(n_cases * EFFORT))
+def examples(how_many):
+    """With SECATEUR_EFFORT=10, ten times as many.
+
+    About two in three are variations that Hypothesis makes of an earlier example.
+    """
+    return settings(max_examples=how_many * EFFORT)
+
+
+@st.composite
+def rows_of(draw, row, fewest, most, *, usual=None):
+    """Lists that are often long, as Hypothesis's own seldom are, and that shrink to `fewest`.
+
+    With `usual`, nearly all have at least so many rows.
+    """
+    lengths = st.sampled_from([fewest, *[usual] * 9] if usual else range(fewest, most))
+    return draw(st.lists(row, min_size=draw(lengths), max_size=most))
 
 
 @dataclass
@@ -32,6 +47,10 @@ class SmallTable:
     columns: list
     y: list
     weights: list
+    counts: list
+
+    def _repr_pretty_(self, printer, cycle):
+        printer.text(repr(self))  # or Hypothesis gives each cell a line
 
     @property
     def X(self):
@@ -42,21 +61,23 @@ class SmallTable:
         return list(zip(self.y, map(Fraction, self.weights), strict=True))
 
 
-def small_table(seed, *, most_rows=24, levels=True, blanks=True):
-    rng = np.random.default_rng(seed)
-    n_rows = rng.integers(2, most_rows + 1)
-    columns = []
-    for _ in range(rng.integers(1, 4)):
-        if levels and rng.random() < 0.4:
-            values = rng.choice(list("abcde"), n_rows).tolist()
-        else:
-            values = rng.integers(0, rng.choice([2, 5, 100]), n_rows).tolist()
-        if blanks and rng.random() < 0.4:
-            values = [None if rng.random() < 0.3 else value for value in values]
-        columns.append(values)
-    y = rng.integers(1, rng.choice([3, 4, 6]), n_rows).tolist()
-    weights = rng.integers(1, 5, n_rows).tolist() if rng.random() < 0.5 else [1] * n_rows
-    return SmallTable(columns, y, weights)
+@st.composite
+def small_tables(draw, *, fewest_rows=2, most_rows=24, levels=True, weights=None, counts=None):
+    """Drawn row by row, so that a failure shrinks by dropping rows. Targets are from 1 to 5."""
+    kinds = [range(2), range(5), range(100), *["abcde"] * 2 * levels]
+    cells = []
+    for kind, has_blanks in draw(
+        st.lists(st.tuples(st.sampled_from(kinds), st.booleans()), min_size=1, max_size=3)
+    ):
+        n_blanks = round(0.4 * len(kind)) * has_blanks
+        cells.append(st.sampled_from([*kind, *[None] * n_blanks]))
+    targets = st.integers(1, draw(st.sampled_from([2, 3, 5])))
+    if weights is None:
+        weights = st.integers(1, 4) if draw(st.booleans()) else st.just(1)
+    row = st.tuples(targets, weights, st.just(1) if counts is None else counts, *cells)
+    rows = draw(rows_of(row, fewest_rows, most_rows))
+    y, weights, counts, *columns = map(list, zip(*rows, strict=True))
+    return SmallTable(columns, y, weights, counts)
 
 
 def estimator_for(criterion, **options):

@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.awkward import NASTY, PLAIN, awkward_tree, deep_chain
+from helpers.awkward import NASTY, PLAIN, awkward_cases, deep_chain
 from helpers.shared import credit
-from helpers.small_tables import seeds
+from helpers.small_tables import examples
 from hypothesis import given
 
 from secateur import TreeClassifier, TreeRegressor
@@ -49,15 +49,16 @@ def holds(text, row, known):
     return eval(re.sub(r"(\w+) \(if (\w+): ", r"(\1 or \2 and ", logic))
 
 
-def plain_case(seed):
-    tree, X = awkward_tree(seed, PLAIN)
+def plain_case(case):
+    tree, X = case.tree_and_rows()
     known = {column.name: column.levels for column in tree._model.schema.columns}
     return tree, X[::3], known
 
 
-@given(seed=seeds(25))
-def test_each_row_meets_the_rule_of_its_leaf_and_no_other(seed):
-    tree, X, known = plain_case(seed)
+@examples(75)
+@given(case=awkward_cases(PLAIN, zones=False))
+def test_each_row_meets_the_rule_of_its_leaf_and_no_other(case):
+    tree, X, known = plain_case(case)
     rules = tree.prune(leaves=12).to_rules()
     sentences = [re.match(r"\[\d+\] (?:if )?(.*) →", rule.text)[1] for rule in rules]
     tree = tree.prune(leaves=12)
@@ -66,9 +67,10 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(seed):
         assert [(rule.leaf, rule.prediction) for rule in met] == [(leaf, prediction)]
 
 
-@given(seed=seeds(25))
-def test_following_the_node_table_leads_to_each_rows_leaf(seed):
-    tree, X, known = plain_case(seed)
+@examples(75)
+@given(case=awkward_cases(PLAIN, zones=False))
+def test_following_the_node_table_leads_to_each_rows_leaf(case):
+    tree, X, known = plain_case(case)
     children = {}
     for node in tree.to_frame().itertuples():
         children.setdefault(node.parent, []).append(node)
@@ -79,9 +81,10 @@ def test_following_the_node_table_leads_to_each_rows_leaf(seed):
         assert at == leaf
 
 
-@given(seed=seeds(25))
-def test_explanations_are_true_of_the_row_and_add_up_to_the_prediction(seed):
-    tree, X, known = plain_case(seed)
+@examples(75)
+@given(case=awkward_cases(PLAIN, zones=False))
+def test_explanations_are_true_of_the_row_and_add_up_to_the_prediction(case):
+    tree, X, known = plain_case(case)
     explanation = tree.explain(X)
     assert (explanation.predictions == tree.predict(X)).all()
     assert (explanation.leaves == tree.apply(X)).all()
