@@ -2,8 +2,10 @@
 
 import argparse
 import secrets
+import warnings
 
 from benchmarks import on_cluster, processes, quality, small_trees, trees
+from benchmarks.public_tables import MissingFromR
 
 SUITES = [
     *(trees.one_tree, trees.whole_job, trees.workloads, trees.drawn_shapes, trees.real_tables),
@@ -12,6 +14,13 @@ SUITES = [
     *(quality.quality, quality.judging, small_trees.lookahead, small_trees.optimal_trees),
     on_cluster.cluster,
 ]
+
+
+def print_table(rows):
+    for number, row in enumerate(rows):
+        if number == 0:
+            print(f"| {' | '.join(row)} |\n|---|{'--:|' * (len(row) - 1)}")
+        print(f"| {' | '.join(row.values())} |", flush=True)
 
 
 def main():
@@ -24,13 +33,14 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(by_name):
         parser.error(f"unknown suites: {', '.join(unknown)}")
+    warnings.filterwarnings("ignore", ".*with an unseen level")  # held-out rows have some
     print(f"Seed {arguments.seed}")
     for name in arguments.suites or by_name:
         print(f"\n### {by_name[name].__doc__}\n")
-        for number, row in enumerate(by_name[name](arguments.seed)):
-            if number == 0:
-                print(f"| {' | '.join(row)} |\n|---|{'--:|' * (len(row) - 1)}")
-            print(f"| {' | '.join(row.values())} |", flush=True)
+        try:
+            print_table(by_name[name](arguments.seed))
+        except MissingFromR as missing:
+            parser.exit(1, f"{name} {missing}\n")
 
 
 if __name__ == "__main__":

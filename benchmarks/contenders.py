@@ -9,7 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.workloads import CLASS_CRITERIA
+from benchmarks.public_tables import require_r
+from benchmarks.workloads import CLASS_CRITERIA, DEFAULT_LEAF
+
+FEWEST_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,16 @@ class Result:
     values: np.ndarray  # for the training rows: probabilities, or predictions
 
 
-def timed(work, budget=1.0):
-    """The least time of as many runs as fit the budget, and the last result."""
-    best, started = np.inf, time.perf_counter()
-    while best == np.inf or time.perf_counter() - started + best < budget:
+def runs_on(X):
+    """By the table's size alone, so that a quick program gets no more tries than a slow one."""
+    n_cells = X.shape[0] * X.shape[1]
+    return 50 if n_cells <= 30_000 else 10 if n_cells <= 400_000 else FEWEST_RUNS
+
+
+def timed(work, n_runs=FEWEST_RUNS):
+    """The least time, and the last result."""
+    best = np.inf
+    for _ in range(n_runs):
         before = time.perf_counter()
         result = work()
         best = min(best, time.perf_counter() - before)
@@ -45,8 +54,8 @@ def in_container(workload, X):
 def estimator_for(workload, **options):
     import secateur
 
-    options |= {"min_samples_leaf": workload.min_leaf, "max_depth": workload.max_depth}
-    options |= {"level_guard": workload.level_guard}
+    options |= {"max_depth": workload.max_depth, "level_guard": workload.level_guard}
+    options |= {} if workload.min_leaf == DEFAULT_LEAF else {"min_samples_leaf": workload.min_leaf}
     options |= {"missing": "surrogate"} if workload.has_surrogates else {}
     options |= {"monotonic_cst": {0: 1}} if workload.is_monotonic else {}
     options |= {"costs": {(1, 0): 3}} if workload.has_costs else {}
@@ -61,7 +70,7 @@ def ours(workload, data, alpha=None, n_jobs=1):
     X, tree = in_container(workload, data.X), estimator_for(workload, alpha=alpha, n_jobs=n_jobs)
     key, weights = "counts" if workload.has_counts else "sample_weight", data.weights
     tree.fit(X[:300], data.y[:300], **{key: None if weights is None else weights[:300]})  # compiles
-    seconds, _ = timed(lambda: tree.fit(X, data.y, **{key: weights}))
+    seconds, _ = timed(lambda: tree.fit(X, data.y, **{key: weights}), runs_on(X))
     return Result(seconds, tree.n_leaves_, _values(tree, X))
 
 
@@ -83,14 +92,15 @@ def scikit_learn(workload, data):
     if is_beyond or workload.has_surrogates or workload.has_costs:
         return None
     X, tree = in_container(workload, data.X), sklearn_tree(workload)
-    seconds, _ = timed(lambda: tree.fit(X, data.y, data.weights))
+    seconds, _ = timed(lambda: tree.fit(X, data.y, data.weights), runs_on(X))
     return Result(seconds, tree.get_n_leaves(), _values(tree, X))
 
 
 def rpart(workload, data, n_folds=0):
     methods = {"squared_error": "anova", "poisson": "poisson", "survival": "exp"}
     method = (methods | dict.fromkeys(CLASS_CRITERIA, "class")).get(workload.criterion)
-    takes_minutes = workload.n_rows / workload.min_leaf >= 50_000  # with so many leaves
+    most_leaves = min(len(data.y) / workload.min_leaf, 2 ** (workload.max_depth or 30))
+    takes_minutes = most_leaves >= 50_000
     if method is None or workload.is_monotonic or takes_minutes:
         return None
     parms = {"entropy": "split = 'information'", "poisson": "shrink = 0"}.get(
@@ -108,6 +118,7 @@ def rpart(workload, data, n_folds=0):
 
 
 def run_rpart(X, y, second, weights, method, parms="", control="", *flags):
+    require_r("rpart", *["survival"] * (method == "exp"))
     is_level = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
     columns = [
         c.cat.codes.where(c.notna()) if level else c
@@ -119,7 +130,7 @@ def run_rpart(X, y, second, weights, method, parms="", control="", *flags):
     settings = (
         f"n_rows <- {len(X)}; n_columns <- {X.shape[1]}; unordered <- c({', '.join(unordered)})\n"
         f"method <- '{method}'; parms <- list({parms}); control <- rpart.control({control})\n"
-        f"n_runs <- {20 if X.size <= 30_000 else 3 if X.size <= 400_000 else 1}\n"
+        f"n_runs <- {runs_on(X)}\n"
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "settings.R").write_text(settings)
@@ -154,7 +165,7 @@ def ydf(workload, data):
         sorting_strategy="PRESORT",
         num_threads=1,
     )
-    seconds, model = timed(lambda: learner.train(columns, verbose=0))
+    seconds, model = timed(lambda: learner.train(columns, verbose=0), runs_on(data.X))
     values = model.predict(columns)
     if is_class:
         values = np.column_stack([1 - values, values]) if values.ndim == 1 else values
@@ -170,7 +181,8 @@ def lightgbm(workload, data):
     params |= {"max_depth": workload.max_depth or -1, "num_threads": 1, "verbose": -1}
     params["num_leaves"] = min(len(data.y) // workload.min_leaf, params["num_leaves"])
     seconds, model = timed(
-        lambda: lightgbm.train(params, lightgbm.Dataset(data.X, data.y, weight=data.weights), 1)
+        lambda: lightgbm.train(params, lightgbm.Dataset(data.X, data.y, weight=data.weights), 1),
+        runs_on(data.X),
     )
     leaves = model.predict(data.X, pred_leaf=True)
     return Result(seconds, len(np.unique(leaves)), model.predict(data.X))

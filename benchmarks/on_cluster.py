@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import secateur
+from benchmarks.workloads import DEFAULT_LEAF
 
 ROWS_PER_FILE, N_COLUMNS = 250_000, 20
 WORKER_MEGABYTES, N_WORKERS = 700, 2
@@ -41,7 +42,9 @@ def _spark_seconds(files):
         )
         for own in (files[:1], files):  # the first warms the JVM up
             started = time.perf_counter()
-            tree = DecisionTreeClassifier(labelCol="y", maxDepth=DEPTH, maxBins=BINS)
+            tree = DecisionTreeClassifier(
+                labelCol="y", maxDepth=DEPTH, maxBins=BINS, minInstancesPerNode=DEFAULT_LEAF
+            )
             tree.fit(vectors.transform(spark.read.parquet(*own)))
         return time.perf_counter() - started
 

@@ -9,15 +9,17 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.workloads import Workload, make_data
+from benchmarks.contenders import FEWEST_RUNS
+from benchmarks.workloads import DEFAULT_LEAF, Workload, make_data
 
 ROOT = Path(__file__).parents[1]
 SECATEUR = [sys.executable, "-m", "secateur"]
 SMALL_FIT = "import secateur; secateur.TreeRegressor().fit([[1], [2], [3]], [1, 2, 4])"
-PANDAS_JOB = """
+PANDAS_JOB = f"""
 import sys, pandas, sklearn.tree
 table = pandas.read_csv(sys.argv[1])
-sklearn.tree.DecisionTreeRegressor(min_samples_leaf=7).fit(table.drop(columns="y"), table.y)
+tree = sklearn.tree.DecisionTreeRegressor(min_samples_leaf={DEFAULT_LEAF})
+tree.fit(table.drop(columns="y"), table.y)
 """
 LARGE_JOB = """
 import sys, time, numpy as np, secateur
@@ -27,7 +29,7 @@ rng = np.random.default_rng(int(sys.argv[2]))
 X = rng.standard_normal((int(sys.argv[1]), 20))
 y = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3]) + rng.normal(size=len(X))
 alpha = "cv" if sys.argv[3] == "the whole job" else None
-tree = secateur.TreeRegressor(min_samples_leaf=7, n_jobs=2, alpha=alpha)
+tree = secateur.TreeRegressor(n_jobs=2, alpha=alpha)
 tree.fit(X[:300], y[:300])
 before, started = resident("VmRSS"), time.perf_counter()
 tree.fit(X, y)
@@ -35,7 +37,7 @@ print(time.perf_counter() - started, (resident("VmHWM") - before) / X.nbytes)
 """
 
 
-def seconds_of(*command, runs=1, **environment):
+def seconds_of(*command, runs=FEWEST_RUNS, **environment):
     times = []
     for _ in range(runs):
         started = time.perf_counter()
@@ -48,15 +50,15 @@ def start_up(seed):
     """Whole processes, in seconds"""
     python = [sys.executable, "-c"]
     with tempfile.TemporaryDirectory() as empty:
-        first = seconds_of(*python, SMALL_FIT, NUMBA_CACHE_DIR=empty)
+        first = seconds_of(*python, SMALL_FIT, runs=1, NUMBA_CACHE_DIR=empty)
     credit = [*SECATEUR, "fit", ROOT / "examples/credit_data.csv", "--target", "Status"]
     for what, seconds in {
         "the first fit ever, compiling": first,
-        "a later fit of three rows": seconds_of(*python, SMALL_FIT, runs=4),
-        "its imports alone": seconds_of(*python, "import secateur; secateur.TreeRegressor", runs=3),
-        "`secateur --help`": seconds_of(*SECATEUR, "--help", runs=3),
-        "`secateur fit` on the credit table": seconds_of(*credit, runs=4),
-        "`import pandas, sklearn.tree`": seconds_of(*python, "import pandas, sklearn.tree", runs=3),
+        "a later fit of three rows": seconds_of(*python, SMALL_FIT),
+        "its imports alone": seconds_of(*python, "import secateur; secateur.TreeRegressor"),
+        "`secateur --help`": seconds_of(*SECATEUR, "--help"),
+        "`secateur fit` on the credit table": seconds_of(*credit),
+        "`import pandas, sklearn.tree`": seconds_of(*python, "import pandas, sklearn.tree"),
     }.items():
         yield {"what": what, "seconds": f"{seconds:.2f}"}
 
@@ -67,7 +69,7 @@ def large_files(seed):
     with tempfile.TemporaryDirectory() as folder:
         table, model, long = (Path(folder, name) for name in ("t.csv", "t.json", "long.csv"))
         pl.from_pandas(data.X.assign(y=data.y)).write_csv(table, float_precision=6)
-        fit = [*SECATEUR, "fit", table, "--target", "y", "--min-samples-leaf", "7", "--out", model]
+        fit = [*SECATEUR, "fit", table, "--target", "y", "--out", model]
         ours, theirs = seconds_of(*fit), seconds_of(sys.executable, "-c", PANDAS_JOB, table)
         yield {"what": "1,000,000 rows read, cross-validated and saved", "figure": f"{ours:.1f} s"}
         yield {

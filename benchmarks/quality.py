@@ -1,7 +1,4 @@
-"""Held-out loss on the public reference tables, and the cost of judging a tree."""
-
-import json
-from pathlib import Path
+"""Held-out loss on the public tables, and the cost of judging a tree."""
 
 import numpy as np
 import pandas as pd
@@ -10,35 +7,14 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import secateur
 from benchmarks.contenders import run_rpart, timed
-from benchmarks.workloads import Data
+from benchmarks.workloads import DEFAULT_LEAF, public_data
 
-REFERENCE = Path(__file__).parents[2] / "shared/reference"
 TABLES = [
     *("kyphosis", "cu.summary", "HouseVotes84", "Soybean", "PimaIndiansDiabetes2", "Vehicle"),
     *("concrete", "ames", "credit_data", "spam", "LetterRecognition"),
 ]
 N_DRAWS = 5  # of the outer folds; with one, chance decides between the two best programs
 MOST_ALPHAS = 20  # of the path, for the grid search
-
-
-def reference_data(name):
-    """The table, and its number of classes; 0 for regression."""
-    facts = json.loads((REFERENCE / "datasets.json").read_text())[name]
-    levels = facts["categorical"] or {}
-    table = pd.read_csv(
-        REFERENCE / facts["file"],
-        keep_default_na=False,
-        na_values=[""],
-        dtype=dict.fromkeys(levels, str),
-    )
-    for column, kind in levels.items():
-        table[column] = pd.Categorical(table[column], kind["levels"], kind["ordered"])
-    table = table.dropna(subset=facts["features"], how="all")  # rpart cannot take these rows
-    X, y = table[facts["features"]], table[facts["target"][0]]
-    X = X.astype({column: float for column in X if column not in levels})
-    if facts["task"] == "class":
-        return Data(X, y.cat.codes.to_numpy(int)), len(y.cat.categories)
-    return Data(X, y.to_numpy(float)), 0
 
 
 def grid_searched(X, y, n_classes):
@@ -101,7 +77,7 @@ def quality(seed):
     """Held-out Brier score or squared error over that of no split, with mean leaves"""
     records = []
     for name in TABLES:
-        data, n_classes = reference_data(name)
+        data, n_classes = public_data(name)
         mean = np.eye(n_classes)[data.y].mean(axis=0) if n_classes else data.y.mean()
         baseline = row_losses(mean, data.y, n_classes).mean()
         for draw in range(N_DRAWS):
@@ -121,9 +97,11 @@ def quality(seed):
 
 def judging(seed):
     """On the credit table, in plain scikit-learn fits"""
-    data, _ = reference_data("credit_data")
+    data, _ = public_data("credit_data")
     dummies, tree = pd.get_dummies(data.X), secateur.TreeClassifier().fit(data.X, data.y)
-    one_fit = timed(lambda: DecisionTreeClassifier().fit(dummies, data.y))[0]
+    one_fit = timed(
+        lambda: DecisionTreeClassifier(min_samples_leaf=DEFAULT_LEAF).fit(dummies, data.y)
+    )[0]
     for what, work in {
         "`evaluate`, 10 outer folds": secateur.evaluate,
         "`stability`, 200 resamples": secateur.stability,

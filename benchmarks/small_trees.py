@@ -8,7 +8,7 @@ from scipy.stats import gmean
 from sklearn.model_selection import KFold
 
 import secateur
-from benchmarks.quality import reference_data
+from benchmarks.workloads import public_data
 
 TABLES = ("Vehicle", "concrete", "ames", "credit_data", "spam", "LetterRecognition", "diamonds")
 SOLVER_SECONDS = 15
@@ -32,7 +32,7 @@ def lookahead(seed):
     """Lookahead's held-out error over greedy growth's, with the greedy leaves that match it"""
     ratios = {4: [], 8: [], 16: []}
     for name in TABLES:
-        data, n_classes = reference_data(name)
+        data, n_classes = public_data(name)
         greedy, ahead = np.zeros(49), dict.fromkeys(ratios, 0.0)
         for X, y, X_new, y_new in _folds(data, seed):
             grown = _ours(n_classes, None).fit(X, y)
@@ -56,7 +56,8 @@ def optimal_trees(seed):
     from pystreed import STreeDClassifier
 
     programs = {
-        "lookahead": lambda: _ours(2, 8, search="lookahead", risk="error"),  # as the solvers do
+        # The solvers count errors, and allow a leaf of one row.
+        "lookahead": lambda: _ours(2, 8, search="lookahead", risk="error", min_samples_leaf=1),
         "pycontree": lambda: ConTree(max_depth=3, time_limit=SOLVER_SECONDS),
         "pystreed": lambda: STreeDClassifier(
             max_depth=3, time_limit=SOLVER_SECONDS, n_thresholds=10
@@ -64,7 +65,7 @@ def optimal_trees(seed):
     }
     means = []
     for name in TABLES:
-        data, n_classes = reference_data(name)
+        data, n_classes = public_data(name)
         if not n_classes:
             continue
         # The solvers take neither levels nor blanks, so all three get the same plain numbers.

@@ -7,16 +7,16 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import contenders
-from benchmarks.contenders import timed
+from benchmarks.contenders import runs_on, timed
 from benchmarks.workloads import (
     CLASS_CRITERIA,
     OTHER_CONTAINERS,
     VARIED,
     Workload,
     drawn,
-    expanded,
     headline,
     make_data,
+    public_data,
 )
 
 PEERS = {"scikit-learn": contenders.scikit_learn, "rpart": contenders.rpart, "YDF": contenders.ydf}
@@ -34,9 +34,6 @@ def one_tree_row(workload, data, peers=PEERS):
     ours, row = contenders.ours(workload, data), {"workload": workload.name}
     row |= {"leaves": f"{ours.n_leaves:,}", "seconds": f"{ours.seconds:.3g}"}
     loss = training_loss(workload, data, ours.values)
-    if workload.has_counts:
-        ours_by_copy, data = ours.values.repeat(data.weights), expanded(data)
-        loss = training_loss(workload, data, ours_by_copy)
     for name, run in peers.items():
         row[name] = ""
         if theirs := run(workload, data):
@@ -47,9 +44,9 @@ def one_tree_row(workload, data, peers=PEERS):
 
 
 def one_tree(seed):
-    """One tree, one thread: each peer's time over ours"""
-    for workload in (*headline(100_000), *headline(1_000_000)):
-        has_binned = workload.criterion == "squared_error" and workload.n_rows == 100_000
+    """One tree, one thread, at our defaults unless stated: each peer's time over ours"""
+    for workload in (*headline(100_000), *headline(1_000_000), *headline(100_000, min_leaf=1)):
+        has_binned = workload == headline(100_000)[0]
         binned = {"LightGBM (binned)": contenders.lightgbm if has_binned else lambda *_: None}
         yield one_tree_row(workload, make_data(workload, seed), PEERS | binned)
 
@@ -70,17 +67,15 @@ def drawn_shapes(seed):
 
 
 def real_tables(seed):
-    """One tree, one thread, on the reference tables: each peer's time over ours"""
-    from benchmarks.quality import reference_data
-
+    """One tree, one thread, on public tables: each peer's time over ours"""
     for name in ("credit_data", "spam", "ames", "LetterRecognition", "diamonds"):
-        data, n_classes = reference_data(name)
+        data, n_classes = public_data(name)
         criterion = "gini" if n_classes else "squared_error"
         yield one_tree_row(Workload(name, criterion=criterion, n_classes=n_classes), data)
 
 
 def whole_job(seed):
-    """The whole 10-fold job, two threads: each time over ours"""
+    """The whole 10-fold job, ours on two threads and peers on one: each time over ours"""
     for workload in headline(100_000):
         data = make_data(workload, seed)
         job, alone = (contenders.ours(workload, data, "cv", n_jobs) for n_jobs in (2, 1))
@@ -91,6 +86,7 @@ def whole_job(seed):
             "rpart's job": f"{rpart.seconds / job.seconds:.1f}",
             "one YDF tree": f"{contenders.ydf(workload, data).seconds / job.seconds:.2f}",
             "our job, one thread": f"{alone.seconds / job.seconds:.2f}",
+            "rpart's job over that": f"{rpart.seconds / alone.seconds:.1f}",
         }
 
 
@@ -131,7 +127,7 @@ def prediction(seed):
         ):
             X, fits = contenders.in_container(workload, rows), (theirs, ours)
             ours.set_params(n_jobs=n_jobs)
-            times = [timed(lambda fit=fit, X=X: fit.predict(X))[0] for fit in fits]
+            times = [timed(lambda fit=fit, X=X: fit.predict(X), runs_on(X))[0] for fit in fits]
             row[name] = f"{np.divide(*times):.1f}"
         yield row
 
@@ -146,9 +142,10 @@ def other_ratios(seed):
         alphas = np.maximum(peer.cost_complexity_pruning_path(X, y).ccp_alphas, 0)
         return GridSearchCV(peer, {"ccp_alpha": alphas}, cv=10).fit(X, y)
 
-    ours = contenders.ours(workload, make_data(workload, seed), "cv", -1).seconds
+    job = contenders.estimator_for(workload, n_jobs=1).fit(X, y)  # compiles
+    theirs, ours = (timed(work)[0] for work in (grid_search, lambda: job.fit(X, y)))
     yield _ratio(
-        "`GridSearchCV` over the path, 2,000 rows, over our job", timed(grid_search)[0] / ours
+        "`GridSearchCV` over the path, 2,000 rows, over our job, one thread", theirs / ours
     )
 
     workload = Workload("", 1_000_000)
@@ -164,7 +161,7 @@ def _path_share(seed):
     from secateur.engine.pruning import find_path
 
     X, y = _arrays(Workload(""), seed)
-    whole, tree = timed(lambda: TreeRegressor(alpha=None, n_jobs=1).fit(X, y))
+    whole, tree = timed(lambda: TreeRegressor(alpha=None, min_samples_leaf=1, n_jobs=1).fit(X, y))
     path = timed(lambda: find_path(tree._model.tree.parent, tree._model.tree.risk))[0]
     return path / (whole - path)
 
@@ -173,9 +170,8 @@ def _explanation_ratios(seed, X_new):
     workload = Workload("")
     X, y = _arrays(workload, seed)
     tree = contenders.estimator_for(workload).fit(X, y)
-    in_full = (
-        timed(lambda: tree.explain(X_new).contributions)[0] / timed(lambda: tree.predict(X_new))[0]
-    )
+    in_full = timed(lambda: tree.explain(X_new).contributions)[0]
+    in_full /= timed(lambda: tree.predict(X_new))[0]
     yield _ratio("`explain(X).contributions` over `predict`, 1,000,000 rows, array", in_full)
     frame = pd.DataFrame(X_new)
     for name, rows in (("array", X_new), ("pandas frame", frame)):

@@ -1,10 +1,13 @@
-"""Synthetic tables, each a small change to one base case."""
+"""Synthetic tables, each a small change to one base case, and public ones in the same form."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.public_tables import public_table
+
+DEFAULT_LEAF = 5  # what min_samples_leaf="auto" comes to from 90 rows on; peers are given it
 CLASS_CRITERIA = ("gini", "entropy")
 OTHER_CONTAINERS = ("fortran", "float32", "pandas", "polars")
 
@@ -25,7 +28,7 @@ class Workload:
     is_monotonic: bool = False
     has_surrogates: bool = False
     level_guard: bool = True
-    min_leaf: int = 7
+    min_leaf: int = DEFAULT_LEAF
     max_depth: int | None = None
     container: str = "numpy"
 
@@ -62,10 +65,14 @@ def make_data(workload, seed):
     return Data(table, _target(workload, signal, rng), weights)
 
 
-def expanded(data):
-    """Each row repeated by its count, for peers that have only weights."""
-    rows = np.arange(len(data.y)).repeat(data.weights)
-    return Data(data.X.iloc[rows], data.y[rows])
+def public_data(name):
+    """A public table, and its number of classes; 0 for regression."""
+    X, target = public_table(name)
+    X = X.dropna(how="all")  # rpart cannot take these rows
+    X, y = X.astype(dict.fromkeys(X.select_dtypes("number"), float)), target.loc[X.index].iloc[:, 0]
+    if y.dtype == "category":
+        return Data(X, y.cat.codes.to_numpy(int)), len(y.cat.categories)
+    return Data(X, y.to_numpy(float)), 0
 
 
 def _target(workload, signal, rng):
@@ -82,9 +89,10 @@ def _target(workload, signal, rng):
     return signal
 
 
-def headline(n_rows):
+def headline(n_rows, min_leaf=DEFAULT_LEAF):
+    leaves = "" if min_leaf == DEFAULT_LEAF else f", leaves of {min_leaf}"
     return [
-        Workload(f"{n_rows:,} rows, {name}", n_rows, criterion=criterion)
+        Workload(f"{n_rows:,} rows, {name}{leaves}", n_rows, criterion=criterion, min_leaf=min_leaf)
         for name, criterion in (("regression", "squared_error"), ("2 classes", "gini"))
     ]
 
@@ -120,12 +128,12 @@ VARIED = [
     Workload("gamma", criterion="gamma"),
     Workload("survival", criterion="survival"),
     Workload("costs", criterion="gini", has_costs=True),
-    Workload("counts", has_counts=True),
+    # Peers take the counts as weights, which gives the same tree only with leaves of 1.
+    Workload("counts, leaves of 1, depth 12", has_counts=True, min_leaf=1, max_depth=12),
     Workload("monotonic", is_monotonic=True),
     Workload("surrogates", blank_share=0.2, has_surrogates=True),
     Workload("depth 4", max_depth=4),
     Workload("depth 4, weighted", max_depth=4, is_weighted=True),
-    Workload("fully grown", min_leaf=1),
     *(Workload(f"as {kind}", container=kind) for kind in OTHER_CONTAINERS),
 ]
 
@@ -140,7 +148,7 @@ def drawn(seed, n_workloads=10):
         criterion = str(rng.choice(["squared_error", *CLASS_CRITERIA]))
         n_classes = int(rng.choice([2, 2, 3, 8]))
         has_blanks, is_weighted, is_shallow = (rng.random(3) < 0.25).tolist()
-        min_leaf = int(rng.choice([1, 7, 20]))
+        min_leaf = int(rng.choice([1, DEFAULT_LEAF, 20]))
         kinds = {"few-valued": f"{n_values} values", "categorical": f"{n_values} levels"}
         words = [
             f"{n_rows:,} x {n_columns}",
