@@ -10,6 +10,7 @@ from helpers.small_tables import (
     SEEDS,
     estimator_for,
     examples,
+    one_of_each,
     rows_and_children,
     rows_of,
     small_tables,
@@ -91,8 +92,8 @@ def test_many_levels_and_classes_come_near_the_best_subset(criterion):
 
 @st.composite
 def rows_of_three_levels_and_a_class(draw):
-    levels = [st.integers(0, draw(st.integers(2, 11))) for _ in range(3)]
-    return draw(rows_of(st.tuples(*levels, st.integers(0, 3)), 0, 150, usual=140))
+    levels = [range(draw(st.integers(3, 12))) for _ in range(3)]
+    return draw(rows_of(one_of_each(*levels, range(4)), 0, 150, usual=140))
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])

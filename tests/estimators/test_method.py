@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.shared import credit
-from helpers.small_tables import LOSSES, estimator_for, examples, rows_of
+from helpers.small_tables import LOSSES, estimator_for, examples, one_of_each, rows_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
@@ -62,14 +62,14 @@ REAL_LOSSES = {
 }
 
 
-CELLS = st.sampled_from([*range(6), *range(6), None])
-NOISE = st.integers(-200, 200).map(lambda hundredths: hundredths / 100)
+CELLS = [*range(6), *range(6), None]
+NOISE = sorted(np.linspace(-2, 2, 401).tolist(), key=abs)
 
 
 @pytest.mark.parametrize("criterion", LOSSES)
 @examples(30)
 @given(
-    table=rows_of(st.tuples(CELLS, CELLS, CELLS, NOISE), 2, 150, usual=140),
+    table=rows_of(one_of_each(CELLS, CELLS, CELLS, NOISE), 2, 150, usual=140),
     missing=st.sampled_from(["learn", "surrogate"]),
 )
 def test_every_tree_on_a_monotonic_path_is_monotonic_and_has_its_real_loss(

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from hypothesis import strategies as st
 
-from helpers.small_tables import rows_of
+from helpers.small_tables import one_of_each, rows_of
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor
 from secateur.model.conditions import Range, branches
 
@@ -148,19 +148,15 @@ def _type_of(values):
     return pl.Series(values).dtype
 
 
-def _one_of_each(choices):
-    return st.tuples(*map(st.sampled_from, choices))
-
-
 def awkward_cases(words=NASTY, *, zones=True):
     return st.builds(
         AwkwardCase,
         words=st.just(words),
         zoned=st.booleans() if zones else st.just(False),
         settings=st.fixed_dictionaries({k: st.sampled_from(own) for k, own in SETTINGS.items()}),
-        has_blanks=_one_of_each([HAS_BLANKS] * N_COLUMNS),
-        training_rows=rows_of(_one_of_each(TRAINING_ROW), 2, 130, usual=120),
-        new_rows=rows_of(_one_of_each(NEW_ROW), 0, 160, usual=150),
+        has_blanks=st.tuples(*[st.sampled_from(HAS_BLANKS)] * N_COLUMNS),
+        training_rows=rows_of(one_of_each(*TRAINING_ROW), 2, 130, usual=120),
+        new_rows=rows_of(one_of_each(*NEW_ROW), 0, 160, usual=150),
     )
 
 

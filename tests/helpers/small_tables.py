@@ -42,6 +42,20 @@ def rows_of(draw, row, fewest, most, *, usual=None):
     return draw(st.lists(row, min_size=draw(lengths), max_size=most))
 
 
+def one_of_each(*choices):
+    """A row, in a single draw. All shrink towards their first choice.
+
+    Hypothesis stops after 500 steps of shrinking. With a draw for each cell of a long table, it
+    spends them all on cells before it drops a row.
+    """
+
+    def picked(raw):
+        shares = np.frombuffer(raw, ">u2") / 2**16
+        return tuple(own[int(share * len(own))] for own, share in zip(choices, shares, strict=True))
+
+    return st.binary(min_size=2 * len(choices), max_size=2 * len(choices)).map(picked)
+
+
 @dataclass
 class SmallTable:
     columns: list
