@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import FuncFormatter
 
-from secateur.views.pictures.style import GREY, PALE, PALETTE, label_axes, new_chart
+from secateur.views.plots.style import GREY, PALE, PALETTE, label_axes, new_chart
 
 DOCS = Path(__file__).parents[1] / "docs"
 PEERS = {"scikit-learn": "o", "rpart": "s", "YDF": "^"}

@@ -158,7 +158,7 @@ def other_ratios(seed):
 
 def _path_share(seed):
     from secateur import TreeRegressor
-    from secateur.engine.pruning import find_path
+    from secateur.engine.prune import find_path
 
     X, y = _arrays(Workload(""), seed)
     whole, tree = timed(lambda: TreeRegressor(alpha=None, min_samples_leaf=1, n_jobs=1).fit(X, y))

@@ -16,9 +16,9 @@ def main(kind, flags, folder):
     import atheris
 
     with atheris.instrument_imports(include=["secateur.model", "secateur.cli"]):
-        import secateur.cli.parser
+        import secateur.cli.main
         import secateur.cli.training_table
-        import secateur.model.saved
+        import secateur.saved.format
     from helpers.awkward import awkward_tree
 
     path, corpus = folder / "input", folder / "corpus"
@@ -29,7 +29,7 @@ def main(kind, flags, folder):
             tree, X = awkward_tree(seed)
             tree.set_params(max_depth=2).fit(X, _some_target(tree, len(X))).save(corpus / str(seed))
         secateur.load(corpus / "0").prune(leaves=2).predict(X)  # compiles, outside the time cap
-    arguments = secateur.cli.parser.build_parser().parse_args(["fit", str(path), "--target", "y"])
+    arguments = secateur.cli.main.build_parser().parse_args(["fit", str(path), "--target", "y"])
 
     def try_one(content):
         path.write_bytes(content)

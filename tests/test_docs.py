@@ -15,7 +15,7 @@ import pytest
 from helpers.shared import ROOT
 
 import secateur
-from secateur.cli.parser import COMMANDS
+from secateur.cli.main import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -64,4 +64,4 @@ def test_the_reference_has_every_public_name_and_command():
         names |= set(kind().get_params())
     assert names <= set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text("utf-8")))
     listed = re.findall(r"\| `(\w+)", (ROOT / "docs/commands.md").read_text("utf-8"))
-    assert listed == [command.__name__ for command in COMMANDS]
+    assert listed == list(COMMANDS)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeriesSplit
 
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load
-from secateur.estimators.fitting import Problem
+from secateur.fit.dataset import Dataset
 
 
 def stepped(rng, n_rows):
@@ -71,14 +71,14 @@ def test_group_identity_shows_no_skill_under_group_folds(cv):
 
 
 def test_time_order_is_kept_in_the_inner_folds(monkeypatch):
-    seen, folds_of = [], Problem.folds
+    seen, folds_of = [], Dataset.folds
 
     def watched(*arguments):
         folds = folds_of(*arguments)
         seen.extend([*map(np.flatnonzero, folds.counts(fold))] for fold in range(folds.n_folds))
         return folds
 
-    monkeypatch.setattr(Problem, "folds", watched)
+    monkeypatch.setattr(Dataset, "folds", watched)
     result = evaluate(
         TreeRegressor(), *stepped(np.random.default_rng(0), 60), cv=TimeSeriesSplit(5)
     )

@@ -16,7 +16,7 @@ from secateur import (
     evaluate,
     stability,
 )
-from secateur.engine.dispersion import _unit_products, products
+from secateur.fit.dispersion import _unit_products, products
 
 
 def with_copies(rng, n_rows, share):

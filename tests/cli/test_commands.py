@@ -17,7 +17,7 @@ from scipy import stats
 from sklearn.model_selection import RepeatedStratifiedKFold, TimeSeriesSplit
 
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load
-from secateur.cli.parser import build_parser
+from secateur.cli.main import build_parser
 
 FIT = "fit credit.csv --target Status"
 COMMAND = [sys.executable, "-m", "secateur"]

@@ -78,7 +78,7 @@ def fitted(secateur, seed):
     options = "--alpha 0 --max-leaves 24 --min-samples-leaf 1"
     secateur(f"fit t.csv --target y --exclude n {options} --out t.json {flags}")
     tree = load("t.json")
-    assert tree._model.blanks.tolist() == (kinds < 0).sum(axis=0).tolist()
+    assert tree._model.n_missing.tolist() == (kinds < 0).sum(axis=0).tolist()
     leaves = pd.read_csv(io.StringIO(secateur("predict t.json t.csv --leaf").out)).leaf
     model = tree._model
     assert np.bincount(leaves)[model.leaves].tolist() == model.tree.count[model.leaves].tolist()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from secateur.cluster.bins import Bins
+from secateur.distributed.bins import Bins
 
 
 @pytest.mark.parametrize("n_tops", [0, 1, 2, 7, 255, 300])

@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load, stability
 from secateur.cli.main import main
-from secateur.cluster import growth
+from secateur.distributed import growth
 
 # A stopped worker leaves sockets for the collector, and so may fail whichever test runs next.
 pytestmark = [

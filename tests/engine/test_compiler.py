@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 
 import secateur
-from secateur.engine.kernels import compiler
-from secateur.engine.losses.gamma import Gamma
-from secateur.engine.losses.poisson import Poisson
+from secateur.engine.jit import compiler
+from secateur.tasks.losses import Gamma, Poisson
 
 
 @pytest.mark.parametrize(
-    "file", ["engine/kernels/criteria/means.py", "engine/losses/gini.py", "model/tree.py"]
+    "file", ["engine/split/criteria/means.py", "tasks/losses.py", "model/tree.py"]
 )
 def test_editing_anything_that_a_kernel_inlines_changes_the_digest(tmp_path, file):
     package = Path(secateur.__file__).parent
@@ -29,12 +28,12 @@ def test_editing_anything_that_a_kernel_inlines_changes_the_digest(tmp_path, fil
 
 def test_each_signature_has_a_cache_file_of_its_own():
     values = [Poisson(), Gamma(), np.zeros(1), np.zeros(1, np.int32)]
-    assert len({compiler.cache_name("kernel", (numba.typeof(value),)) for value in values}) == 4
+    assert len({compiler.cache_name(run, (numba.typeof(value),)) for value in values}) == 4
 
 
 TINY_JOB = """
 import secateur
-from secateur.engine.kernels.compiler import on_compile
+from secateur.engine.jit.compiler import on_compile
 
 compiled = []
 with on_compile(lambda: compiled.append(1)):

@@ -184,7 +184,7 @@ def assert_same_tree(one, other):
 @pytest.mark.parametrize("in_pairs", [False, True])
 def test_threads_change_nothing(criterion, in_pairs, tmp_path, monkeypatch):
     if in_pairs:
-        monkeypatch.setattr("secateur.engine.job.CELLS_FOR_PAIRS", 0)
+        monkeypatch.setattr("secateur.engine.workers.CELLS_FOR_PAIRS", 0)
     rng = np.random.default_rng(1)
     X = rng.normal(size=(40_000, 5)).round(2)
     X[:, 4] = rng.integers(0, 30, len(X))

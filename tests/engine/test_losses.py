@@ -5,9 +5,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 import pytest
 
-from secateur.engine.losses.entropy import Binomial, Entropy
-from secateur.engine.losses.gamma import Gamma
-from secateur.engine.losses.poisson import Poisson
+from secateur.tasks.losses import Binomial, Entropy, Gamma, Poisson
 
 DEVIANCES = {
     Poisson: lambda y, mean: y * (y / mean).ln() - (y - mean),

@@ -7,19 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secateur import TreeRegressor
-from secateur.engine.routing import Router
-from secateur.model.tree import BY_BLANK, BY_CUT, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_LEVEL
+from secateur.engine.predict import Router
+from secateur.model.tree import BY_CUT, BY_MISSING, BY_SUBSET, LEFT, UNDECIDED, UNSEEN_CATEGORY
 
 
 def naive_side(tree, split, value):
     if np.isnan(value):
-        return split["blank_side"]
-    if split["test"] == BY_BLANK:
+        return split["missing_side"]
+    if split["test"] == BY_MISSING:
         return LEFT
     if split["test"] == BY_SUBSET:
-        own = tree.levels[split["levels_start"] : split["levels_stop"]]
+        own = tree.categories[split["categories_start"] : split["categories_stop"]]
         return dict(divmod(entry, 2) for entry in own.tolist()).get(value, UNDECIDED)
-    if split["test"] != BY_CUT and value == UNSEEN_LEVEL:
+    if split["test"] != BY_CUT and value == UNSEEN_CATEGORY:
         return UNDECIDED
     return split["low_side"] if value <= split["cut"] else 1 - split["low_side"]
 

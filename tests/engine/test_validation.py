@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 from secateur import TreeClassifier, TreeRegressor
-from secateur.engine.folds import dealt_folds
+from secateur.fit.folds import dealt_folds
 
 
 def brier(tree, X, y):

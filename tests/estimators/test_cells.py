@@ -108,14 +108,14 @@ def test_missing_values_are_matched_by_value_and_saved(values, codes, served, tm
     one_leaf_each(values, missing_values=codes).save(tmp_path / "tree.json")
     tree = load(tmp_path / "tree.json")
     assert predicted(tree, served) == [2, 2]
-    assert tree._model.blanks.tolist() == [1]
-    assert tree.fit(pd.DataFrame({"x": values}), range(3))._model.blanks.tolist() == [1]
+    assert tree._model.n_missing.tolist() == [1]
+    assert tree.fit(pd.DataFrame({"x": values}), range(3))._model.n_missing.tolist() == [1]
 
 
 def test_a_code_is_for_its_own_column_in_an_array_too_and_false_is_not_zero():
     X = np.array([[0.0, 0], [1, 1], [2, 0], [0, 1]])
     tree = TreeRegressor(alpha=None, min_samples_leaf=1, missing_values={0: [0]}).fit(X, range(4))
-    assert tree._model.blanks.tolist() == [2, 0]
+    assert tree._model.n_missing.tolist() == [2, 0]
     assert tree.apply(X).tolist() == tree.apply(np.where(X == [0, 9], np.nan, X)).tolist()
     assert predicted(one_leaf_each([False, True], missing_values=[0]), [0, 1]) == [0, 1]
     with pytest.raises(ValueError, match="missing_values names the unknown column 'z'"):

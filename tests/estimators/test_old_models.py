@@ -7,7 +7,7 @@ import pytest
 from helpers.shared import ROOT
 
 from secateur import load
-from secateur.model.saved import VERSION
+from secateur.saved.format import VERSION
 
 FOLDER = ROOT / "tests/saved_models"
 

@@ -50,9 +50,9 @@ except KeyboardInterrupt:
 def test_ctrl_c_ends_folds_that_grow_on_pairs_of_threads(n_jobs):
     code = f"""
 import signal, numpy as np, secateur
-from secateur.engine import job, workers
+from secateur.engine import workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
-job.CELLS_FOR_PAIRS = 0
+workers.CELLS_FOR_PAIRS = 0
 X = np.random.default_rng(0).random((100_000, 10))
 try:
     with workers.on_progress(lambda share: share > 0.001 and print("growing", flush=True)):
@@ -117,7 +117,7 @@ def test_several_first_runs_at_once_leave_a_cache_that_works(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     first = [python(SMALL_FIT, env=environment) for _ in range(2)]
     assert [process.communicate()[0] for process in first] == ["[1.5 9. ]\n"] * 2
-    watched = "from secateur.engine.kernels.compiler import on_compile\n"
+    watched = "from secateur.engine.jit.compiler import on_compile\n"
     watched += f"with on_compile(lambda: print('compiling')): exec({SMALL_FIT!r})"
     assert python(watched, env=environment).communicate()[0] == "[1.5 9. ]\n"
 
@@ -128,7 +128,22 @@ def test_an_install_with_nowhere_to_write(tmp_path):
     shutil.copytree(
         Path(secateur.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__")
     )
-    (copy / "engine/kernels/__pycache__").touch()  # a file, which even root cannot write under
+    for package in list(copy.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()  # a file, which even root cannot write under
     environment = {"PYTHONPATH": str(tmp_path), "HOME": os.devnull, "XDG_CACHE_HOME": os.devnull}
     assert python(SMALL_FIT, env=environment).communicate()[0] == "[1.5 9. ]\n"
     assert list(tmp_path.rglob("*.nbi")) == []
+
+
+def test_the_shell_fits_shows_predicts_and_exports_without_scikit_learn(tmp_path):
+    source = f"""
+import contextlib, io, sys
+from secateur.cli.main import main
+data, model = "examples/credit_data.csv", {str(tmp_path / "tree.json")!r}
+lines = [["fit", data, "--target", "Status", "--out", model], ["show", model]]
+lines += [["predict", model, data, "--json"], ["export", model, "--verify", data]]
+with contextlib.redirect_stdout(io.StringIO()):
+    codes = [main(line) for line in lines]
+print(codes, "sklearn" in sys.modules)
+"""
+    assert python(source).communicate()[0] == "[0, 0, 0, 0] False\n"

@@ -111,7 +111,7 @@ def test_the_levels_are_the_categories_that_some_row_has(n_common):
     cities = pd.Categorical(["Oslo"] * n_common + [None, "Lima"], ["Rome", "Oslo", "Bern", "Lima"])
     X, y = pd.DataFrame({"city": cities}), [0] * n_common + [1, 2]
     tree = TreeRegressor(alpha=0, min_samples_leaf=1).fit(X, y)
-    assert tree._model.schema.columns[0].levels == ("Lima", "Oslo")
+    assert tree._model.schema.columns[0].categories == ("Lima", "Oslo")
     assert tree.predict(X).tolist() == y
 
 

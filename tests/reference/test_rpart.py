@@ -15,7 +15,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from benchmarks.public_tables import public_table
 from secateur import SurvivalTree, TreeClassifier, TreeRegressor
-from secateur.engine.targets.survival import hazard_exposure
+from secateur.tasks.survival import hazard_exposure
 
 N_FOLDS = 10
 
@@ -202,15 +202,15 @@ def test_with_rparts_rule_for_surrogates_the_other_paths_and_curves_agree(name):
 
 
 def check_with_rparts_quirk(name):
-    from secateur.engine.kernels import surrogates
+    from secateur.engine.split import surrogates
 
-    imitate = surrogates._imitate_with_levels
+    imitate = surrogates._imitate_with_categories
 
     def with_quirk(items, work, *others):
         agreed = imitate(items, work, *others)
         return agreed if np.abs(work.votes[items & surrogates.ROW]).sum() - agreed >= 2 else -np.inf
 
-    surrogates._imitate_with_levels = with_quirk
+    surrogates._imitate_with_categories = with_quirk
     check_path(compared(name))
     check_curve(compared(name))
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 import secateur
 from secateur.cli.main import main
-from secateur.model.saved import VERSION
+from secateur.saved.format import VERSION
 
 
 def write_models():

@@ -10,7 +10,7 @@ from helpers.shared import credit
 from matplotlib import pyplot
 
 from secateur import Node, SurvivalTree, TreeClassifier, TreeRegressor, compare, pruning_path
-from secateur.views.pictures.labels import short_cut
+from secateur.views.plots.tree import short_cut
 
 
 @pytest.fixture(autouse=True)

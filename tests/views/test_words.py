@@ -51,7 +51,7 @@ def holds(text, row, known):
 
 def plain_case(case):
     tree, X = case.tree_and_rows()
-    known = {column.name: column.levels for column in tree._model.schema.columns}
+    known = {column.name: column.categories for column in tree._model.schema.columns}
     return tree, X[::3], known
 
 
