@@ -15,7 +15,7 @@ TABLE = 'Title\nx;when;kind;y\n1,5;13.01.2024;"a;b";no\n-2;14.01.2024 10:00;NA;y
 def main(kind, flags, folder):
     import atheris
 
-    with atheris.instrument_imports(include=["secateur.model", "secateur.cli"]):
+    with atheris.instrument_imports(include=["secateur.model", "secateur.saved", "secateur.cli"]):
         import secateur.cli.main
         import secateur.cli.training_table
         import secateur.saved.format

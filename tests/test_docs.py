@@ -4,7 +4,9 @@
 printed. `bash` blocks, which install things or need a cluster, do not run.
 """
 
+import inspect
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -56,12 +58,28 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def documented():
+    """Each class and function of the reference, and their public methods."""
+    for name in re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M):
+        yield (item := pkgutil.resolve_name(name))
+        for key, member in vars(item).items() if inspect.isclass(item) else ():
+            if inspect.isfunction(member) and not key.startswith(("_", "set_")):
+                yield member
+
+
+@pytest.mark.parametrize("item", list(documented()), ids=lambda item: item.__qualname__)
+def test_the_reference_has_each_parameter_and_result_and_an_example(item):
+    text = inspect.getdoc(item)
+    if inspect.isfunction(item) or item.__name__ in secateur.__all__:
+        assert ">>>" in text
+        entries = re.findall(r"^[*\w, ]+(?= :|$)", text, re.M)
+        named = set(re.findall(r"\w+", " ".join(entries)))
+        assert set(inspect.signature(item).parameters) - {"self"} <= named
+    if inspect.isfunction(item) and inspect.signature(item).return_annotation != "None":
+        assert "Returns\n---" in text
+
+
 def test_the_reference_has_every_public_name_and_command():
-    names = set(secateur.__all__)
-    for kind in (secateur.TreeClassifier, secateur.TreeRegressor, secateur.SurvivalTree):
-        own = (base for base in kind.__mro__ if base.__module__.startswith("secateur"))
-        names |= {name for base in own for name in vars(base) if not name.startswith(("_", "set_"))}
-        names |= set(kind().get_params())
-    assert names <= set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text("utf-8")))
+    assert {getattr(secateur, name) for name in secateur.__all__} <= set(documented())
     listed = re.findall(r"\| `(\w+)", (ROOT / "docs/commands.md").read_text("utf-8"))
     assert listed == list(COMMANDS)

@@ -106,7 +106,7 @@ class Settings(NamedTuple):
     def check_exposure(self, exposure: Any) -> None:
         if exposure is not None and self.task_name != "rate":
             raise ValueError(
-                "exposure is for TreeRegressor(criterion='poisson'). Else use sample_weight."
+                "exposure needs criterion='poisson', in a TreeRegressor. Else use sample_weight."
             )
 
     def require_defaults(self, names: Iterable[str], feature: str) -> None:

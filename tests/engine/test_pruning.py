@@ -54,9 +54,6 @@ def test_the_path_is_the_lower_envelope_of_all_subtrees(criterion, options, loss
         assert (len(leaves), sum(risks[leaf] for leaf in leaves)) == (n_leaves, risk)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="the tolerance scales with alpha, and rounding with the risk"
-)
 def test_at_a_breakpoint_far_below_the_risk_the_smaller_tree_wins():
     tree = TreeClassifier(alpha=None).fit([[0], [0], [1], [1]], [0, 1, 0, 1], [5, 4, 6, 5])
     assert tree.prune(alpha=float(Fraction(99, 200) - Fraction(49, 99))).n_leaves_ == 1

@@ -142,9 +142,8 @@ def test_held_out_rows_may_be_scored_a_few_at_a_time(criterion, options, _, cv, 
     X = np.where(rng.random(X.shape) < 0.2, np.nan, X)
     tree = estimator_for(criterion, cv=cv, categorical_features=[2], **options)
     at_once = tree.fit(X, y, weights)._model.path.curve
-    for module in ("held_out", "validation"):
-        monkeypatch.setattr(f"secateur.engine.{module}.ROWS_AT_ONCE", 7)
-    monkeypatch.setattr("secateur.engine.routing._CELLS_PER_CALL", 10)
+    monkeypatch.setattr("secateur.fit.curve.ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("secateur.engine.predict._CELLS_PER_CALL", 10)
     in_parts = tree.fit(X, y, weights)._model.path.curve
     for name in ("loss", "se", "paired_se"):
         np.testing.assert_allclose(getattr(in_parts, name), getattr(at_once, name), atol=1e-8)

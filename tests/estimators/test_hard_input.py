@@ -119,6 +119,6 @@ def test_1000_classes(tmp_path):
 
 
 def test_too_many_nodes_for_so_many_classes_is_refused(monkeypatch):
-    monkeypatch.setattr("secateur.engine.targets.classes.MAX_CELLS", 100)
+    monkeypatch.setattr("secateur.tasks.classification.MAX_CELLS", 100)
     with pytest.raises(ValueError, match="min_samples_leaf"):
         TreeClassifier().fit(np.arange(20.0)[:, None], np.arange(20))

@@ -18,6 +18,7 @@ from helpers.small_tables import examples
 from hypothesis import given
 
 from secateur import TreeClassifier, TreeRegressor
+from secateur.predictor import Predictor
 
 
 @examples(120)
@@ -67,7 +68,8 @@ EXPORTS = {
 def test_verify_passes_a_true_export_and_fails_a_false_one(export, seed, monkeypatch):
     tree, X = awkward_tree(seed)
     EXPORTS[export](tree, X)
-    monkeypatch.setattr(tree, "_leaves", lambda table: tree._predictor.router.leaves(table)[::-1])
+    leaves = Predictor.leaves
+    monkeypatch.setattr(Predictor, "leaves", lambda *arguments: leaves(*arguments)[::-1])
     if len(set(tree.predict(X))) > 1:
         with pytest.raises(RuntimeError, match="disagrees with predict on"):
             EXPORTS[export](tree, X)

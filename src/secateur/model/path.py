@@ -53,9 +53,15 @@ class PathArrays:
         with np.errstate(over="ignore"):
             return float(np.ldexp(loss, -self.exponent))
 
-    def entry_at(self, alpha: Any) -> Any:
+    def entry_at(self, alpha: float) -> int:
         """The entry that is optimal at `alpha`, in path units. At a tie the smaller tree wins."""
-        return np.searchsorted(self.alphas, alpha * (1 + TIE), side="right") - 1
+        entry = int(np.searchsorted(self.alphas, alpha * (1 + TIE), side="right")) - 1
+        if entry + 1 == len(self.alphas):
+            return entry
+        # A breakpoint is a difference of risks, so its rounding error goes with their size.
+        here, following = self.alphas[entry : entry + 2]
+        doubt = min(TIE * abs(self.risks[entry + 1]), 1e-6 * (following - here))
+        return entry + 1 if following - alpha <= doubt else entry
 
 
 def least_loss_entry(loss: Floats, first_allowed: int) -> int:
