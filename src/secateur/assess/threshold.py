@@ -131,7 +131,7 @@ def _screen(model: Model, positive: int, threshold: float, max_leaves: int | Non
     path = find_path(tree.parent, risk)
     entry = path.entry_at(risk[0] / (2 * np.sqrt(max(n_cases, 1))))
     if max_leaves is not None:
-        entry = max(entry, np.argmax(path.n_leaves <= max_leaves))
+        entry = max(entry, int(np.argmax(path.n_leaves <= max_leaves)))
     return model.with_splits(path.collapse_entry > entry)
 
 
