@@ -24,6 +24,7 @@ CRITERIA: dict[str, TaskName] = {
     "absolute_error": "regression",
     "quantile": "regression",
     "poisson": "rate",
+    "tweedie": "rate",
     "gamma": "regression",
 }
 ESTIMATOR_NAMES: dict[Family, str] = {
@@ -44,6 +45,7 @@ class Settings(NamedTuple):
     costs: Mapping[tuple[Any, Any], float] | None = None
     priors: Mapping[Any, float] | None = None
     quantile: float = 0.5
+    power: float = 1.5
     shrink: float = 1.0
     alpha: float | str | None = "cv"
     cv: Any = 10
@@ -106,7 +108,8 @@ class Settings(NamedTuple):
     def check_exposure(self, exposure: Any) -> None:
         if exposure is not None and self.task_name != "rate":
             raise ValueError(
-                "exposure needs criterion='poisson', in a TreeRegressor. Else use sample_weight."
+                "exposure needs criterion='poisson' or 'tweedie', in a TreeRegressor. "
+                "Else use sample_weight."
             )
 
     def require_defaults(self, names: Iterable[str], feature: str) -> None:
@@ -135,6 +138,7 @@ _ONLY_FOR: dict[str, tuple[Family, ...]] = {
     "costs": ("classification",),
     "priors": ("classification",),
     "quantile": ("regression",),
+    "power": ("regression",),
     "shrink": ("regression", "survival"),
 }
 
@@ -212,6 +216,7 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "level_guard": (lambda v: is_boolean(v), "True or False"),
     "runner_ups": (lambda v: is_whole(v, 0), "a whole number of 0 or more"),
     "quantile": _SHARE,
+    "power": (lambda v: is_amount(v) and 1 < v < 2, "a number above 1 and below 2"),
     "shrink": (
         lambda v: is_amount(v) and (v == 0 or 1e-50 < v < math.inf),
         "a finite number of 0 or more",

@@ -189,6 +189,7 @@ def test_predict_is_lazy(client):
     ("tree", "arguments", "message"),
     [
         (TreeRegressor(criterion="absolute_error"), {}, "criterion must be one of"),
+        (TreeRegressor(criterion="tweedie"), {"exposure": "weight"}, "criterion must be one of"),
         (SurvivalTree(), {}, "criterion must be one of"),
         (TreeRegressor(missing="surrogate"), {}, "does not support missing="),
         (TreeRegressor(cv=TimeSeriesSplit()), {}, "cv must be a number"),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from secateur import TreeRegressor
 from secateur.model.conditions import branches
 
-SUMMED = ["gini", "entropy", "squared_error", "poisson", "gamma"]
+SUMMED = ["gini", "entropy", "squared_error", "poisson", "tweedie", "gamma"]
 
 
 COLUMNS = st.fixed_dictionaries(

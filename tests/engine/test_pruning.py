@@ -113,7 +113,7 @@ def test_crossovers_are_the_lower_envelope_of_the_candidates(candidates):
 
 
 @pytest.mark.parametrize(
-    "criterion", [name for name in LOSSES if name not in ("quantile", "gamma")]
+    "criterion", [name for name in LOSSES if name not in ("quantile", "tweedie", "gamma")]
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_on_tie_free_data_the_path_is_scikit_learns(criterion, seed):

@@ -24,6 +24,11 @@ def poisson(tree, X, y):
     return y * np.log(y / tree.predict(X)) - y + tree.predict(X)
 
 
+def tweedie(tree, X, y):
+    a, b, mean = 2 - tree.power, 1 - tree.power, tree.predict(X)
+    return y**a / (a * b) - y * mean**b / b + mean**a / a
+
+
 ROW_LOSSES = [
     ("gini", {}, brier),
     ("entropy", {}, log_loss),
@@ -31,6 +36,7 @@ ROW_LOSSES = [
     ("squared_error", {}, lambda tree, X, y: (tree.predict(X) - y) ** 2),
     ("absolute_error", {}, lambda tree, X, y: abs(tree.predict(X) - y)),
     ("poisson", {}, poisson),
+    ("tweedie", {}, tweedie),
 ]
 SPLITTERS = [
     KFold(3, shuffle=True, random_state=0),

@@ -58,6 +58,7 @@ REAL_LOSSES = {
     "absolute_error": metrics.mean_absolute_error,
     "quantile": lambda y, value: metrics.mean_pinball_loss(y, value, alpha=0.25),
     "poisson": lambda y, value: metrics.mean_poisson_deviance(y, value) / 2,
+    "tweedie": lambda y, value: metrics.mean_tweedie_deviance(y, value, power=1.3) / 2,
     "gamma": lambda y, value: metrics.mean_gamma_deviance(y, value) / 2,
 }
 

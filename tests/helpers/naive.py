@@ -49,6 +49,12 @@ def poisson(pairs):
     return sum(w * y * math.log(y / mean) for y, w in pairs if y)
 
 
+def tweedie(pairs, power=1.3):
+    mean = sum(y * w for y, w in pairs) / Fraction(sum(w for _, w in pairs))
+    a, b = 2 - power, 1 - power
+    return sum(w * (float(y) ** a - float(mean) ** a) for y, w in pairs) / (a * b)
+
+
 def gamma(pairs):
     mean = sum(y * w for y, w in pairs) / Fraction(sum(w for _, w in pairs))
     return sum(w * math.log(mean / y) for y, w in pairs)

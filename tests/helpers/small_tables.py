@@ -20,6 +20,7 @@ LOSSES = {
     "absolute_error": naive.absolute_error,
     "quantile": naive.pinball,
     "poisson": naive.poisson,
+    "tweedie": naive.tweedie,
     "gamma": naive.gamma,
 }
 
@@ -98,7 +99,7 @@ def estimator_for(criterion, **options):
     options.setdefault("min_samples_leaf", 1)
     if criterion in ("gini", "entropy"):
         return TreeClassifier(criterion=criterion, **options)
-    return TreeRegressor(criterion=criterion, quantile=0.25, shrink=0, **options)
+    return TreeRegressor(criterion=criterion, quantile=0.25, power=1.3, shrink=0, **options)
 
 
 def rows_and_children(fitted, X):

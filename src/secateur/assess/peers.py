@@ -49,6 +49,7 @@ def _peers(data: Dataset, target: Target) -> dict[str, Any]:
             "random forest": ensemble.RandomForestClassifier(**forest),
             "gradient boosting": ensemble.HistGradientBoostingClassifier(**boosting),
         }
+    # The ensembles have no Tweedie loss, and Poisson's estimates the same rate.
     loss = "poisson" if isinstance(target, RateTarget) else settings.criterion
     loss = loss if isinstance(loss, str) else "squared_error"
     booster = ensemble.HistGradientBoostingRegressor(loss, quantile=settings.quantile, **boosting)

@@ -86,6 +86,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the loss", argument_default=SUPPRESS).add_argument
     add("--criterion", choices=CRITERIA, metavar="NAME", help=", ".join(CRITERIA))
     add("--quantile", type=float, metavar="Q", help="predict this quantile")
+    add("--power", type=float, metavar="P", help="for tweedie: between 1 and 2 (default 1.5)")
     add("--shrink", type=float, metavar="K", help="the prior on rates (default 1; 0 is none)")
     add("--risk", choices=("auto", "impurity", "error"), help="what pruning trades against size")
     add("--cost", **LIST, metavar="TRUE:PREDICTED=COST", help="other mistakes cost 1")

@@ -16,7 +16,7 @@ from secateur.views.phrases import count_of
 _FEW_VALUES = 10
 _ONLY_FOR: dict[Family, tuple[str, ...]] = {
     "classification": ("risk", "cost", "prior"),
-    "regression": ("quantile", "exposure"),
+    "regression": ("quantile", "power", "exposure"),
     "survival": ("event",),
 }
 
@@ -41,6 +41,9 @@ def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
     elif task == "survival":
         if "event" not in vectors:
             raise ValueError("Survival needs --event, the column that says whose event was seen.")
+    elif "power" in given:
+        if params.setdefault("criterion", "tweedie") != "tweedie":
+            raise ValueError(f"--power is for --criterion tweedie, not {params['criterion']}.")
     elif "exposure" in vectors or "quantile" in given:
         params.setdefault("criterion", "poisson" if "exposure" in vectors else "quantile")
     params |= {"categorical_features": table.categorical} if table.categorical else {}

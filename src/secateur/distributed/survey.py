@@ -43,7 +43,7 @@ def row_values(part: Any, is_class: bool) -> tuple[Any, Floats | None, Floats | 
     takes_part = np.ones(n_rows, bool) if weights is None else weights > 0
     if exposure is not None:
         refuse_rows(
-            (exposure == 0) & (np.asarray(y) > 0), "exposure is 0 although there are events"
+            (exposure == 0) & (np.asarray(y) > 0), "exposure is 0 although the target is above 0"
         )
         takes_part &= exposure > 0
     return y, weights, exposure, takes_part

@@ -116,14 +116,18 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
 
     Parameters
     ----------
-    criterion : "squared_error", "absolute_error", "quantile", "poisson", "gamma", or a loss
-        What splits, pruning and validation all minimise. A loss of your own is a NamedTuple with
-        a ``deviance(y, mean)`` method.
+    criterion : "squared_error", "absolute_error", "quantile", "poisson", "tweedie" or "gamma"
+        What splits, pruning and validation all minimise. It may also be a loss of your own: a
+        NamedTuple with a ``deviance(y, mean)`` method.
     quantile : float
         The level for "quantile".
+    power : float
+        For "tweedie", above 1 and below 2: the variance grows as the mean to this power. y is an
+        amount that may be 0, such as the cost of claims, and its rate is predicted.
     shrink : float
-        For "poisson", the coefficient of variation of the prior that keeps rates off zero. It is
-        worth ``1 / shrink ** 2`` events at the overall rate; 0 is no prior.
+        For rates, the coefficient of variation of the prior that keeps them off zero. It is worth
+        ``1 / shrink ** 2`` events at the overall rate; 0 is no prior. For "tweedie", an event is
+        the mean of the amounts above 0.
     max_bins : int
         For a Dask frame only: how many quantiles a numeric column is cut at.
     {shared}
@@ -142,6 +146,7 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
 
     criterion: Any = "squared_error"
     quantile: float = DEFAULTS.quantile
+    power: float = DEFAULTS.power
     shrink: float = DEFAULTS.shrink
     max_bins: int = DEFAULTS.max_bins
 
@@ -217,7 +222,7 @@ class TreeRegressor(RegressorMixin, BaseTree):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.criterion in ("poisson", "gamma")
+        tags.target_tags.positive_only = self.criterion in ("poisson", "tweedie", "gamma")
         return tags
 
 

@@ -74,18 +74,32 @@ class Poisson(NamedTuple):
     def curvature(self, mean: float) -> float:
         return 1 / mean
 
-    def check_target(self, y: Floats) -> None:
-        if y.min() < 0:
-            raise ValueError(
-                f"criterion='poisson' needs a target of 0 or more, but y has {y.min():g}. "
-                "Use 'squared_error' for a target that can be negative."
-            )
-
 
 @inlined
 def deviance_at_ratio(y: Any, mean: Any, ratio: Any) -> Any:
     """Both terms use the rounded ratio, so that its error cancels where y is near the mean."""
     return y * np.log(np.maximum(ratio, TINY)) - mean * (ratio - 1)
+
+
+class Tweedie(NamedTuple):
+    """Half the Tweedie deviance of a power between 1 and 2, for amounts that are often 0."""
+
+    power: float
+    is_halved: bool = True
+
+    @property
+    def degree(self) -> float:
+        return 2 - self.power
+
+    def deviance(self, y: Any, mean: Any) -> Any:
+        # The textbook's three terms would cancel to their rounding where y is near the mean.
+        ratio, bend, degree = y / mean, 1 - self.power, 2 - self.power
+        bent_log = np.expm1(bend * np.log(np.maximum(ratio, TINY))) / bend
+        return mean**degree * (ratio * bent_log - (ratio - 1)) / degree
+
+    def curvature(self, mean: float) -> float:
+        """The bound is reached where y is 0."""
+        return float(1 / (mean**self.power * (2 - self.power)))
 
 
 class Gamma(NamedTuple):
@@ -102,7 +116,7 @@ class Gamma(NamedTuple):
         if y.min() <= 0:
             raise ValueError(
                 f"criterion='gamma' needs a target above 0, but y has {y.min():g}. "
-                "Leave those rows out, or use 'poisson', which allows 0."
+                "Leave those rows out, or use 'tweedie', which allows 0."
             )
 
 

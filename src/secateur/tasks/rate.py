@@ -1,4 +1,4 @@
-"""Predicting events per unit of exposure."""
+"""Predicting events, or an amount such as money, per unit of exposure."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 from secateur.settings import Settings
 from secateur.tasks.base import Observations, Task
-from secateur.tasks.losses import MeanLoss, Poisson
+from secateur.tasks.losses import MeanLoss, Poisson, Tweedie
 from secateur.tasks.regression import MeanTarget, mean_criterion
 from secateur.views.intervals import Estimates, Precision
 from secateur.views.phrases import count_of, figure
@@ -34,7 +34,8 @@ class Rate(Task):
         classes: Any = None,
         has_exposure: bool = False,
     ) -> Task:
-        return cls(target_name, "rate", "half Poisson deviance", has_exposure=has_exposure)
+        loss_name = f"Tweedie({settings.power:g})" if _is_amount(settings) else "Poisson"
+        return cls(target_name, "rate", f"half {loss_name} deviance", has_exposure=has_exposure)
 
     @classmethod
     def read(
@@ -45,20 +46,25 @@ class Rate(Task):
         return task, events
 
     def check_range(self, y: Floats) -> None:
-        Poisson().check_target(y)
+        if y.min() < 0:
+            raise ValueError(
+                f"A rate needs a target of 0 or more, but y has {y.min():g}. "
+                "Use criterion='squared_error' for a target that can be negative."
+            )
         if not y.any():
-            raise ValueError("criterion='poisson' found no events: the target y is 0 in every row.")
+            raise ValueError("There is no rate to learn: the target y is 0 in every row.")
 
     def read_exposure(self, exposure: Any, y: Floats) -> Floats:
         if exposure is None:
             return np.ones(len(y))
         amounts = read_numbers(exposure, "exposure", len(y), non_negative=True)
-        refuse_rows((amounts == 0) & (y > 0), "exposure is 0 although there are events")
+        refuse_rows((amounts == 0) & (y > 0), "exposure is 0 although the target is above 0")
         return amounts
 
     def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
         assert rows.exposure is not None
-        return RateTarget(Poisson(), rows.y, rows.exposure, rows.weights, float(settings.shrink))
+        loss = Tweedie(float(settings.power)) if _is_amount(settings) else Poisson()
+        return RateTarget(loss, rows.y, rows.exposure, rows.weights, float(settings.shrink))
 
     def explained_deviance(self, model: Model, rates: Floats, rows: Observations) -> float:
         """The share of the rows' deviance about their overall rate that `rates` take away."""
@@ -79,12 +85,13 @@ class Rate(Task):
         return (n_values, n_totals) == (1, 2)
 
     def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
-        events, exposure = model.tree.totals[node]
-        rows = count_of(model.tree.count[node], "row")
-        return f"{count_of(events, 'event')} in exposure {figure(exposure)}, {rows}"
+        total, exposure = model.tree.totals[node]
+        seen = f"amount {figure(total)}" if _is_amount(model.settings) else count_of(total, "event")
+        return f"{seen} in exposure {figure(exposure)}, {count_of(model.tree.count[node], 'row')}"
 
     def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
-        return dict(zip(("events", "exposure"), model.tree.totals[nodes].T, strict=True))
+        names = "amount" if _is_amount(model.settings) else "events", "exposure"
+        return dict(zip(names, model.tree.totals[nodes].T, strict=True))
 
     def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
         """Jeffreys' interval, for as many Poisson events as would vary as the leaf's rows do."""
@@ -92,6 +99,11 @@ class Rate(Task):
         events, exposure = totals.T * precision.per_weight
         low, high = (special.gammaincinv(events + 0.5, q) / exposure for q in (tail, 1 - tail))
         return Estimates(totals[:, 0] / totals[:, 1], low * (events > 0), high)
+
+
+def _is_amount(settings: Settings) -> bool:
+    """Whether y is in a unit of the user's choosing, and not a count of events."""
+    return bool(settings.criterion == "tweedie")
 
 
 class RateTarget(MeanTarget):
@@ -111,6 +123,10 @@ class RateTarget(MeanTarget):
         rate = sample.total(self.criterion_weights * self.y) / sample.total(self.criterion_weights)
         # The prior is counted in rows of average weight, so a common factor leaves it the same.
         events = self.prior_events * sample.total(self.scaled_weights) / sample.size
+        if isinstance(self.loss, Tweedie) and rate:
+            # An amount has no natural unit, so one event is the mean of those that are above 0.
+            weights = self.scaled_weights * (self.events > 0)
+            events *= sample.total(weights * self.events) / sample.total(weights)
         prior = (float(events / rate) if rate else 0.0, rate)
         return mean_criterion(self.loss, self.y, self.criterion_weights, sample, False, prior)
 

@@ -114,11 +114,13 @@ def mean_criterion(
 class NumericTarget(Target):
     """Holds y divided by a power of two, which is exact and keeps every loss within range."""
 
-    def __init__(self, loss: Any, degree: int | None, y: Floats, weights: Floats) -> None:
+    def __init__(self, loss: Any, degree: float | None, y: Floats, weights: Floats) -> None:
         super().__init__(weights)
         self.loss = loss
         self.shift = 0 if degree is None else int(np.frexp(np.abs(y[weights > 0]).max())[1])
-        self.exponent = self.shift * (degree or 0)
+        # Path units are a whole power of two, so the fraction that a degree leaves is a factor.
+        whole, fraction = divmod(self.shift * (degree or 0), 1)
+        self.exponent, self.gain_factor = int(whole), 2.0**fraction
         self.y = np.ldexp(np.where(weights > 0, y, 0.0), -self.shift)
         self.mean = float((self.y * self.scaled_weights).sum() / self.scaled_weights.sum())
 
@@ -186,7 +188,8 @@ class MeanTarget(NumericTarget):
             y, floor = self.y.take(rows[unsure]), self.mean / (2 * n_trained)
             is_right = y == forecasts.take(nodes[unsure])
             with np.errstate(invalid="ignore"):  # with no events at all, every row is right
-                losses[unsure] = np.where(is_right, 0.0, self.loss.deviance(y, floor))
+                at_floor = self.gain_factor * self.loss.deviance(y, floor)
+            losses[unsure] = np.where(is_right, 0.0, at_floor)
         return losses
 
 
