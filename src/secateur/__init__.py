@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from secateur.assess.threshold import choose_threshold
     from secateur.estimators.from_sklearn import from_sklearn
     from secateur.estimators.trees import SurvivalTree, TreeClassifier, TreeRegressor, load
+    from secateur.model.split import Split
     from secateur.path.hand_built import Node, compare, pruning_path
 
 __version__ = "0.1.0"
 __all__ = [
     "Node",
+    "Split",
     "SurvivalTree",
     "TreeClassifier",
     "TreeRegressor",
@@ -35,6 +37,8 @@ def __getattr__(name: str) -> Any:
             import secateur.estimators.from_sklearn as home  # type: ignore[no-redef]
         case "Node" | "compare" | "pruning_path":
             import secateur.path.hand_built as home  # type: ignore[no-redef]
+        case "Split":
+            import secateur.model.split as home  # type: ignore[no-redef]
         case "evaluate":
             import secateur.assess.evaluation as home  # type: ignore[no-redef]
         case "stability":

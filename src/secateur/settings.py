@@ -9,9 +9,12 @@ import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from secateur.support import some_of
+
+if TYPE_CHECKING:
+    from secateur.model.split import Split
 
 Family: TypeAlias = Literal["classification", "regression", "survival"]  # one for each estimator
 TaskName: TypeAlias = Literal["classification", "regression", "rate", "survival"]
@@ -62,6 +65,10 @@ class Settings(NamedTuple):
     runner_ups: int = 0
     monotonic_cst: Any = None
     search: str = "greedy"
+    start: Split | None = None
+    grow: bool = True
+    round_cuts: int | Mapping[Any, float | str] | None = None
+    min_events: int | None = None
     max_bins: int = 255
     random_state: Any = 0
     n_jobs: int | None = -1
@@ -213,6 +220,13 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda v: v is None or is_many(v) or (isinstance(v, str) and v == "from_dtype"),
         "'from_dtype', or a list of names or positions",
     ),
+    "start": (lambda v: v is None or type(v).__name__ == "Split", "None or a secateur.Split"),
+    "grow": (is_boolean, "True or False"),
+    "round_cuts": (
+        lambda v: v is None or (is_whole(v, 1) and v <= 15) or isinstance(v, Mapping),
+        "None, from 1 to 15 significant digits, or a dict such as {'Income': 10}",
+    ),
+    "min_events": (lambda v: v is None or is_whole(v, 0), "None or a whole number of 0 or more"),
     "level_guard": (lambda v: is_boolean(v), "True or False"),
     "runner_ups": (lambda v: is_whole(v, 0), "a whole number of 0 or more"),
     "quantile": _SHARE,
@@ -271,6 +285,8 @@ def _to_json(name: str, value: Any) -> Any:
         value = value.item()  # of NumPy's
     if value is None or isinstance(value, str | int):
         return str(value) if isinstance(value, str) else value
+    if name == "start":
+        return value._to_json()
     if name == "random_state":
         return None
     if name == "cv" and not hasattr(value, "split"):
@@ -287,6 +303,6 @@ def _to_json(name: str, value: Any) -> Any:
 
 
 def from_json(value: Any) -> Any:
-    if not isinstance(value, dict):
+    if not (isinstance(value, dict) and "pairs" in value):
         return value
     return {tuple(key) if isinstance(key, list) else key: item for key, item in value["pairs"]}

@@ -16,6 +16,7 @@ from secateur.assess.resampling import (
     Tested,
     check_is_tree,
     check_repeatable,
+    check_start_is_not_from,
     dataset_of,
     looks_forward,
     out_of_fold,
@@ -27,6 +28,7 @@ from secateur.fit.dataset import Dataset
 from secateur.fit.procedure import fit_dataset
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model, procedure_digest, tree_digest
+from secateur.model.split import each_split
 from secateur.settings import Settings
 from secateur.tasks.base import Task
 from secateur.tasks.classification import Classification, ClassTarget, class_index
@@ -207,10 +209,13 @@ def evaluate(
         method = f"The whole procedure, with its choice of size, in {folds.n_folds} outer folds."
         if not looks_forward(folds):
             method += _dates_text(held_out)
+        if any(split.learned_from for split in each_split(data.settings.start)):
+            method += " Its given splits were learned: if from any of these rows, it is optimistic."
         trained = [folds.counts(number)[0] for number in range(folds.n_folds) if peers]
         task, subject = data.task, subject_of(data)
     else:
         model, scored = (fitted, data) if fitted else _fit_for(estimator, data, test)
+        check_start_is_not_from(scored)
         held_out = OutOfFold(scored, [Tested.by(model, scored, scored.rows.counts)], False)
         method = f"One tree on {scored.rows.counts.sum():,} test rows."
         trained = [data.rows.counts] if peers else []

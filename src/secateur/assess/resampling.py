@@ -17,6 +17,7 @@ from secateur.estimators.base import BaseTree
 from secateur.fit.dataset import Dataset, read_dataset
 from secateur.fit.folds import Folds, generator
 from secateur.fit.procedure import LocalTrainer, fit_dataset, fit_model, presort
+from secateur.fit.steering import is_start_from
 from secateur.fit.units import mean_and_error
 from secateur.model.arrays import Bools, Floats, Ints, sums_by
 from secateur.model.fitted import Model, difference_from_a_fit, procedure_digest
@@ -49,6 +50,15 @@ def check_repeatable(estimator: Any, *, may_have_threshold: bool = False) -> Non
         )
 
 
+def check_start_is_not_from(data: Dataset) -> None:
+    if is_start_from(data):
+        raise ValueError(
+            "The given splits were learned from these same rows, so any figure on them "
+            "would be optimistic. Score the tree on other rows, with evaluate(..., test=...) or "
+            "--test; or give only the splits that are your own."
+        )
+
+
 def subject_of(data: Dataset) -> str:
     """What `report` knows the results of this procedure by."""
     return procedure_digest(fit_dataset(data, validates=False))
@@ -59,7 +69,9 @@ def dataset_of(
 ) -> Dataset:
     """Checked inputs, with any randomness fixed so that threads cannot reorder it."""
     check_is_tree(estimator)
-    data = read_dataset(estimator._settings, X, y, fitted=fitted, **by_row)
+    data = read_dataset(
+        fitted.settings if fitted else estimator._settings, X, y, fitted=fitted, **by_row
+    )
     seed = data.settings.random_state
     if isinstance(seed, Integral):
         return data
@@ -68,9 +80,9 @@ def dataset_of(
 
 
 def run_many(
-    data: Dataset, task: Callable[[Fit, int], Result], numbers: Iterable[int]
+    data: Dataset, run: Callable[[Fit, int], Result], numbers: Iterable[int]
 ) -> list[Result]:
-    """Run a task for each number, on threads. It is handed a function that fits one model."""
+    """Call `run` for each number, on threads. It is handed a function that fits one model."""
     numbers, cv = list(numbers), data.settings.cv
     n_inner = int(cv) if isinstance(cv, Integral) else getattr(cv, "n_splits", 10)
     n_trees = len(numbers) * (1 + n_inner if data.settings.is_validated else 1)
@@ -81,7 +93,7 @@ def run_many(
         def fit(counts: Ints, folds: Folds | None) -> Model:
             return fit_model(LocalTrainer(data, columns, folds, workers.inline(), resample=counts))
 
-        return workers.spread(lambda number: task(fit, number), numbers)
+        return workers.spread(lambda number: run(fit, number), numbers)
 
 
 def outer_folds(data: Dataset, cv: Any) -> tuple[Folds, Any]:
@@ -210,6 +222,7 @@ def out_of_fold(
     data: Dataset, cv: Any, other_sizes: Callable[[Model], list[Model]] = lambda model: []
 ) -> tuple[list[OutOfFold], Folds]:
     """The tests of each fold's chosen tree, and then those of each of its other sizes."""
+    check_start_is_not_from(data)
     folds, inner = outer_folds(data, cv)
 
     def run_fold(fit: Fit, number: int) -> list[Tested]:

@@ -128,7 +128,7 @@ def _screen(model: Model, positive: int, threshold: float, max_leaves: int | Non
     missed, alarms = shares[:, positive] * (1 - threshold), shares[:, 1 - positive] * threshold
     risk = np.where(tree.value[:, positive] >= threshold, alarms, missed)
     n_cases = tree.effective_count[0] * tree.totals[0].min() / tree.totals[0].sum()
-    path = find_path(tree.parent, risk)
+    path = find_path(tree.parent, risk, given=np.flatnonzero(model.path.is_given))
     entry = path.entry_at(risk[0] / (2 * np.sqrt(max(n_cases, 1))))
     if max_leaves is not None:
         entry = max(entry, int(np.argmax(path.n_leaves <= max_leaves)))

@@ -111,7 +111,7 @@ def picture_saver(name: str | None) -> Callable[[Callable[[], Any]], None]:
 
 
 def advice(model: Model) -> Iterator[str]:
-    if model.n_leaves == 1:
+    if model.n_leaves == 1 and model.settings.grow:
         yield f"The tree is a single leaf, because {_why_no_split(model)}"
     classes, tree = model.task.classes, model.tree
     if classes is None or len(classes) < 2 or model.task.operating_point:

@@ -118,6 +118,22 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--runner-ups", type=int, metavar="N", help="keep each node's next-best splits")
     add("--random-state", "--seed", type=int, metavar="N", help="seeds the folds (default 0)")
     add("--n-jobs", type=int, metavar="N", help="threads (default: one per core)")
+
+    add = parser.add_argument_group("steering", argument_default=SUPPRESS).add_argument
+    add("--start", metavar="FILE", help="your own top splits, as JSON like that of `show --splits`")
+    add("--no-grow", dest="grow", action="store_false", help="only the splits of --start")
+    add(
+        "--round-cuts",
+        action="append",
+        metavar="COLUMN=STEP",
+        help="such as Income=10 or Opened=month; or a number of digits for all",
+    )
+    add(
+        "--min-events",
+        type=int,
+        metavar="N",
+        help="in a leaf: cases of the rarest class, claims or deaths",
+    )
     add_data(parser)
 
 

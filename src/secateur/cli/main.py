@@ -16,7 +16,7 @@ from secateur import __version__
 from secateur.cli.commands import export, fit, judge, predict, saved
 from secateur.cli.console import check_outputs, remark
 
-_INPUTS, _OUTPUTS = ("data", "model", "verify", "test"), ("out", "plot", "report")
+_INPUTS, _OUTPUTS = ("data", "model", "verify", "test", "start"), ("out", "plot", "report")
 
 
 # Each command's flags, whose docstring is its help; and what runs it.
@@ -24,6 +24,8 @@ COMMANDS = {
     "fit": (fit.fit_flags, fit.run_fit),
     "show": (saved.show_flags, saved.run_show),
     "prune": (saved.prune_flags, saved.run_prune),
+    "bands": (saved.bands_flags, saved.run_bands),
+    "candidates": (judge.candidates_flags, judge.run_candidates),
     "steps": (saved.steps_flags, saved.run_steps),
     "predict": (predict.predict_flags, predict.run_predict),
     "explain": (predict.explain_flags, predict.run_explain),

@@ -27,6 +27,7 @@ _UNSUPPORTED = (
     "decreasing",
     "min_sensitivity",
     "max_alert_rate",
+    "round_cuts",
 )
 
 
@@ -54,7 +55,7 @@ class FolderTable(TrainingTable):
 @contextmanager
 def folder_table(arguments: Namespace) -> Iterator[TrainingTable]:
     for flag in _UNSUPPORTED:
-        if getattr(arguments, flag):
+        if getattr(arguments, flag, None):
             raise ValueError(f"--{flag.replace('_', '-')} needs a table in memory, not a folder.")
     with needs_extra("dask"):
         from secateur.distributed.frames import connected, read_folder, with_targets

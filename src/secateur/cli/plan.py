@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import json
 from argparse import Namespace
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from secateur.cli.naming import find_label, matching_label
 from secateur.cli.training_table import TrainingTable
+from secateur.io.headers import matching_column
+from secateur.model.split import Split, split_from_json
 from secateur.settings import DEFAULTS, Family, Settings, criteria_of, option_names
 from secateur.views.phrases import count_of
 
 _FEW_VALUES = 10
-_ONLY_FOR: dict[Family, tuple[str, ...]] = {
+_FLAGS_THAT_IMPLY: dict[Family, tuple[str, ...]] = {
     "classification": ("risk", "cost", "prior"),
     "regression": ("quantile", "power", "exposure"),
     "survival": ("event",),
@@ -46,12 +50,49 @@ def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
             raise ValueError(f"--power is for --criterion tweedie, not {params['criterion']}.")
     elif "exposure" in vectors or "quantile" in given:
         params.setdefault("criterion", "poisson" if "exposure" in vectors else "quantile")
+    if "quantile" in given and params.get("criterion") != "quantile":
+        raise ValueError(f"--quantile is for --criterion quantile, not {params['criterion']}.")
+    if "shrink" in given and Settings.of(task, **params).task_name == "regression":
+        raise ValueError("--shrink is for rates and survival, and this is regression.")
     params |= {"categorical_features": table.categorical} if table.categorical else {}
+    if "start" in given:
+        params["start"] = _read_start(arguments.start)
+    if "round_cuts" in given:
+        params["round_cuts"] = _round_cuts(arguments.round_cuts, table)
     params["missing_values"] = table.missing_values
     params |= {"monotonic_cst": table.directions} if table.directions else {}
     if (splitter := splitter_for(arguments, task, params.get("cv", 10))) is not None:
         params["cv"] = splitter
     return Plan(Settings.of(task, **params), f"Target {name!r}: {task}, {reason}.")
+
+
+def _read_start(name: str) -> Split | None:
+    try:
+        return split_from_json(json.loads(Path(name).read_bytes()))
+    except json.JSONDecodeError as error:
+        problem = f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}."
+    except (ValueError, RecursionError) as error:
+        problem = str(error)
+    raise ValueError(f"Cannot start from {name}: {problem}")
+
+
+def _round_cuts(statements: list[str], table: TrainingTable) -> Any:
+    if len(statements) == 1 and statements[0].isdigit():
+        return int(statements[0])
+    steps: dict[str, float | str] = {}
+    for statement in statements:
+        for part in statement.split(",") if statement.count("=") > 1 else [statement]:
+            name, _, step = part.rpartition("=")
+            if not name:
+                raise ValueError(
+                    f"--round-cuts must be a number of digits, or like Income=10, not {part!r}."
+                )
+            name = matching_column(name, table.features.schema.names) or name
+            try:
+                steps[name] = float(step)
+            except ValueError:
+                steps[name] = step.lower()
+    return steps
 
 
 def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:
@@ -73,7 +114,10 @@ def splitter_for(arguments: Namespace, task: str, n_folds: int) -> Any:
 
 def _task(given: dict[str, Any], y: Any) -> tuple[Family, str]:
     implied = {
-        task: f"--{flag}" for task, flags in _ONLY_FOR.items() for flag in flags if given.get(flag)
+        task: f"--{flag}"
+        for task, flags in _FLAGS_THAT_IMPLY.items()
+        for flag in flags
+        if given.get(flag)
     }
     if criterion := given.get("criterion"):
         task: Family = (

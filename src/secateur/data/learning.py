@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Integral, Real
@@ -17,7 +17,7 @@ from secateur.data.tables import Table
 from secateur.engine.predict import read_only_floats
 from secateur.model.arrays import Floats
 from secateur.model.dates import WrittenDate
-from secateur.model.schema import Category, Column, Notation, Schema
+from secateur.model.schema import NEW_CATEGORY, Category, Column, Notation, Schema
 from secateur.model.spellings import USUAL_BLANKS, category_text, is_null
 from secateur.settings import is_boolean, is_many, is_whole
 from secateur.support import refuse_columns, suggestion
@@ -58,6 +58,20 @@ def learn_schema(
         floats = encoded.T
     schema = Schema(tuple(columns), table.names is not None, table.is_numbered)
     return schema, read_only_floats(floats)
+
+
+def with_categories_named(
+    schema: Schema, table: Floats, cells_of: Callable[[int], Cells]
+) -> tuple[Schema, Floats]:
+    """A model's schema and table, made fit to grow on. A new category counts as missing."""
+    columns, table = list(schema.columns), np.array(table)
+    for index, column in enumerate(columns):
+        if column.n_unnamed_categories:
+            unknown = replace(column, n_unnamed_categories=0, had_text_categories=False)
+            columns[index], table[:, index] = _learn(unknown, cells_of(index), is_listed=True)
+        elif column.has_categories:
+            table[table[:, index] == NEW_CATEGORY, index] = np.nan
+    return replace(schema, columns=tuple(columns)), read_only_floats(table)
 
 
 def column_names(table: Table) -> list[str]:
@@ -222,7 +236,7 @@ def with_directions(option: Any, schema: Schema) -> Schema:
 def column_index(column: Any, names: list[str], option: str) -> int:
     if is_whole(column, 0) and column < len(names):
         return int(column)
-    if column not in names:
+    if not isinstance(column, str) or column not in names:
         raise ValueError(
             f"{option} names the unknown column {column!r}. {suggestion(column, names)}"
         )

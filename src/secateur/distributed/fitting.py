@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ from secateur.distributed.survey import (
     survey,
 )
 from secateur.distributed.trainer import ClusterTrainer
-from secateur.engine.grow.greedy import automatic_leaf_size
+from secateur.engine.grow.grower import automatic_leaf_size
 from secateur.engine.presort.columns import Layout
 from secateur.fit.folds import generator
 from secateur.fit.procedure import fit_model
@@ -45,7 +46,16 @@ from secateur.tasks.rate import Rate
 from secateur.views.summaries import limit_text
 
 _SUMMABLE = ("gini", "entropy", "squared_error", "poisson")
-_UNSUPPORTED = ("missing", "monotonic_cst", "runner_ups", "search")
+_UNSUPPORTED = (
+    "missing",
+    "monotonic_cst",
+    "runner_ups",
+    "search",
+    "start",
+    "grow",
+    "round_cuts",
+    "min_events",
+)
 _TARGET_RANGE = (1e-100, 1e100)  # squares are summed as they are, with no rescaling
 
 
@@ -71,7 +81,6 @@ def fit_frame(
         settings,
         y if isinstance(y, str) else name_of(y),
         classes=np.array(seen.classes, seen.class_type) if seen.classes else None,
-        has_exposure=exposure is not None,
     )
     is_rate = isinstance(task, Rate)
     if task.classes is None:
@@ -93,7 +102,7 @@ def fit_frame(
     job = ClusterJob(
         settings=settings,
         schema=schema,
-        task=task,
+        task=replace(task, has_exposure=exposure is not None),
         parts=_bin_all(binner, raw, seen.lengths, given),
         bins=bins,
         layout=layout,

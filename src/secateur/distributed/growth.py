@@ -12,10 +12,11 @@ import numpy as np
 from secateur.distributed.bins import Bins
 from secateur.distributed.histograms import GREATEST, LEAST, SQUARES, search_sums
 from secateur.distributed.partition import Request, Shape, merge_bin_sums, over_partitions, sum_bins
-from secateur.engine.grow.greedy import growth_params, new_output, new_workspace
+from secateur.engine.grow.grower import growth_params, new_output, new_workspace
 from secateur.engine.grow.structure import PartialTree
 from secateur.engine.predict import Router
 from secateur.engine.presort.columns import Layout
+from secateur.engine.presort.rounding import are_whole
 from secateur.engine.presort.row_lists import TIED, CodedColumns
 from secateur.engine.split.state import SPLITS, Training
 from secateur.engine.target import Sample, Target
@@ -159,6 +160,8 @@ def _search(
         counts=cells.counts,
         weights=weights,
         units=np.empty(0, np.int32),
+        events=np.empty(0),
+        barred=np.zeros((1, n_columns), bool),
     )
 
     least_losses = np.zeros(len(nodes))
@@ -180,9 +183,12 @@ def _search(
             categories = output.categories[
                 split["categories_start"][0] : split["categories_stop"][0]
             ]
-            if job.schema.columns[split["column"][0]].n_bins is not None:
+            column = split["column"][0]
+            if job.schema.columns[column].n_bins is not None:
                 # The next value may lie anywhere above the bin's top.
                 split["cut"] = split["above"] = split["below"] + 0.0
+            elif job.schema.columns[column].kind == "number" and are_whole(job.bins.tops[column]):
+                split["cut"] = np.floor(split["cut"])
             yield BestSplit(split["gain"][0], node, split, categories, grown["heavier_side"])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from secateur.engine.grow.nodes import heavier_side, load_counts, load_node
-from secateur.engine.jit.compiler import kernel
+from secateur.engine.jit.compiler import kernel, wide
 from secateur.engine.presort.row_lists import start_of_last_run
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.scan import NodeConstraints
@@ -110,10 +110,10 @@ def search_sums(
                 gain_to_beat = params.min_gain - tolerance
             has_missing = np.isnan(cells.table[rows[len(rows) - 1], 0])
             candidate["n_present"] = start_of_last_run(items) if has_missing else len(items)
-            constraints, column_info = (
-                NodeConstraints(work.counts, params.min_leaf, tolerance),
-                cells.columns[column],
+            constraints = NodeConstraints(
+                work.counts, params.min_leaf, work.events, 0.0, wide(UNDECIDED), tolerance
             )
+            column_info = cells.columns[column]
             gain_to_beat = search_column(
                 criterion, items, column_info, candidate, params, constraints, gain_to_beat, work
             )

@@ -28,6 +28,7 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 from secateur.model.path import PathArrays
 from secateur.model.tree import Structure, Tree
+from secateur.tasks.rate import Rate
 
 
 class ClusterTrainer:
@@ -57,7 +58,7 @@ class ClusterTrainer:
         squared_weights = self._sums[: len(leaves), :, -1].sum(axis=1, keepdims=True)
         squares = by_node(tree.parent, leaves, squared_weights)[:, 0]
         tree = replace(tree, effective_count=tree.weight**2 / squares)
-        if job.task.can_be_overdispersed:
+        if isinstance(job.task, Rate):
             by_leaf = self._add_up(sum_rate_products, job.bins, self._requests[:1], len(leaves))
             sums = by_node(tree.parent, leaves, by_leaf)
             totals, products, poisson, n_fractions = (

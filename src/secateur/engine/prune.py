@@ -71,7 +71,8 @@ def link_strengths(
             above["saving"] -= risk[node]
             above["heap"] = _merge(links, alpha, above["heap"], link["heap"])
     for node in range(1, len(parent)):
-        if links[node]["added_leaves"] > 0 and alpha[node] >= alpha[parent[node]]:
+        can_go = links[node]["added_leaves"] > 0 and links[parent[node]]["added_leaves"] > 0
+        if can_go and alpha[node] >= alpha[parent[node]]:
             alpha[node], doubt[node] = alpha[parent[node]], doubt[parent[node]]
 
 
@@ -178,25 +179,37 @@ def chosen_subtree(model: Model) -> Model:
 
 
 def find_path(
-    parent: Ints, risk: Floats, exponent: int = 0, leaf_sizes: Ints | None = None
+    parent: Ints,
+    risk: Floats,
+    exponent: int = 0,
+    *,
+    leaf_sizes: Ints | None = None,
+    given: Ints | None = None,
 ) -> PathArrays:
     """The path of a tree whose parents come before their children, and have two or more.
 
-    `leaf_sizes` lets a leaf count as several.
+    `leaf_sizes` lets a leaf count as several. The `given` nodes, which are at the top, stay split.
     """
     n_nodes = len(parent)
     sizes = None if leaf_sizes is None else leaf_sizes[1:]
     n_children = np.bincount(parent[1:], sizes, n_nodes).astype(np.int64, copy=False)
     links, alpha, doubt = np.empty(n_nodes, LINK), np.empty(n_nodes), np.empty(n_nodes)
+    is_leaf, given = n_children == 0, np.empty(0, int) if given is None else given
+    n_children[given] = 0
     link_strengths(parent, n_children, risk, links, alpha, doubt)
     (inner,) = n_children.nonzero()
     entry, entries = np.zeros(n_nodes, np.int32), np.zeros(len(inner) + 1, ENTRY)
     order = inner[alpha[inner].argsort()]
     entries = entries[: group_ties(order, links, alpha, doubt, entry, entries)]
+    entry[given] = len(entries)
 
-    risks, lost = risk[n_children == 0].sum() + entries["lost_saving"], entries["lost_leaves"]
+    risks, lost = risk[is_leaf].sum() + entries["lost_saving"], entries["lost_leaves"]
     risks[-1] = risk[0]
-    return PathArrays(entries["alpha"].copy(), 1 + lost[-1] - lost, risks, entry, exponent)
+    if len(given):
+        is_given = entry == len(entries)
+        risks[-1] = risk[1:][is_given[parent[1:]] & ~is_given[1:]].sum()
+    n_leaves = 1 + len(given) + lost[-1] - lost
+    return PathArrays(entries["alpha"].copy(), n_leaves, risks, entry, exponent)
 
 
 def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: float) -> Bools:
@@ -207,12 +220,22 @@ def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: flo
     if max_leaves in path.n_leaves:  # at this alpha cost falls with size, up to past the budget
         return np.asarray(path.collapse_entry > np.argmax(path.n_leaves == max_leaves))
 
-    left, starts, least = _least_risks(tree, max_leaves)
+    if max_leaves < path.n_leaves[-1]:
+        raise too_few_leaves(max_leaves, int(path.n_leaves[-1]))
+    risk = np.where(path.is_given, np.inf, tree.risk)
+    left, starts, least = _least_risks(replace(tree, risk=risk), max_leaves)
     costs = least[: starts[1]] + alpha * np.arange(starts[1])
     n_splits, is_split = np.zeros(len(left), np.int64), np.zeros(len(left), bool)
     n_splits[0] = first_least(costs)
     trace_subtree(left, starts, least, n_splits, is_split)
     return is_split
+
+
+def too_few_leaves(wanted: int, n_given: int) -> ValueError:
+    return ValueError(
+        f"The given splits make {n_given:,} leaves, and pruning never removes them. "
+        f"For {wanted:,}, take some out of start."
+    )
 
 
 def first_least(costs: Floats) -> int:

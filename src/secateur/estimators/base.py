@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -17,11 +17,14 @@ from sklearn.utils.validation import column_or_1d
 from secateur.data.tables import as_array, is_dask
 from secateur.export import export_onnx, export_python, export_sql
 from secateur.export.dot import dot_text
+from secateur.fit.candidates import Candidates, find_candidates
 from secateur.fit.dataset import read_dataset
 from secateur.fit.procedure import fit_dataset
-from secateur.fit.revising import prune_model, refit_model
+from secateur.fit.revising import prune_model, refit_model, with_bands
+from secateur.fit.steering import splits_of
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
+from secateur.model.split import Split
 from secateur.path.pruning_path import PruningPath
 from secateur.predictor import Predictor
 from secateur.saved.format import write_model
@@ -72,6 +75,16 @@ _SHARED = """alpha : "cv", float or None
         1 if the prediction may only rise with a column, -1 if it may only fall.
     search : "greedy" or "lookahead"
         "lookahead" seeks a better tree of at most `max_leaves`, which may be up to 32.
+    start : Split, optional
+        Your own splits, which stand at the top in every fold and are never pruned.
+    grow : bool
+        If False, the tree has only the splits of `start`.
+    round_cuts : int or dict by column, optional
+        Search only among round cuts: those of so many significant digits, or by column the
+        multiples of a step, or for dates the ends of each "day", "month", "quarter" or "year".
+    min_events : int, optional
+        The fewest events in a leaf: rows of the rarest class, claims or deaths. Weights do not
+        count.
     random_state : int
         Seeds the folds. Nothing else is random.
     n_jobs : int
@@ -117,6 +130,10 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
     runner_ups: int = DEFAULTS.runner_ups
     monotonic_cst: Any = DEFAULTS.monotonic_cst
     search: str = DEFAULTS.search
+    start: Split | None = DEFAULTS.start
+    grow: bool = DEFAULTS.grow
+    round_cuts: int | Mapping[Any, float | str] | None = DEFAULTS.round_cuts
+    min_events: int | None = DEFAULTS.min_events
     random_state: Any = DEFAULTS.random_state
     n_jobs: int | None = DEFAULTS.n_jobs
 
@@ -224,7 +241,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         (1, 2)
         """
         model = prune_model(
-            self._with_settings(), alpha=alpha, rule=rule, leaves=leaves, nodes=nodes
+            self._with_threads(), alpha=alpha, rule=rule, leaves=leaves, nodes=nodes
         )
         pruned = copy.copy(self)._adopt(model)
         for name in ("alpha", "rule", "max_leaves"):
@@ -260,7 +277,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         >>> fresh.predict_proba([[50]]).tolist()
         [[0.5, 0.5]]
         """
-        model = self._with_settings()
+        model = self._with_threads()
         data = read_dataset(
             model.settings,
             X,
@@ -272,6 +289,92 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
             fitted=model,
         )
         return copy.copy(self)._adopt(refit_model(model, data))
+
+    @property
+    def splits_(self) -> Split | None:
+        """The pruned tree as nested `Split`s, to edit and give as `start`; None for a root."""
+        return splits_of(self._model)
+
+    def candidates(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        node: int = 0,
+        groups: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+    ) -> Candidates:
+        """Find each column's best split at a node, under the same limits as in growth.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, counts, exposure : array, frame or series
+            All the rows, as for `fit`.
+        node : int
+            Any node of the pruned tree, as `to_text` numbers it.
+
+        Returns
+        -------
+        list of Candidate
+            The best first, each with its gain and both sides' figures. A column that is excluded
+            there, or has no split that is allowed, is left out.
+
+        Examples
+        --------
+        >>> tree.candidates(X, y, node=0)[0].split
+        Split('x0', at=44)
+        """
+        model = self._with_threads()
+        by_row = {"sample_weight": sample_weight, "groups": groups, "counts": counts}
+        data = read_dataset(
+            model.settings, X, y, **by_row, exposure=exposure, fitted=model, will_grow=True
+        )
+        return find_candidates(model, data, node)
+
+    def with_bands(self, n_bands: int) -> Self:
+        """Merge the leaves into ordered groups, such as rating grades, with the least loss.
+
+        Parameters
+        ----------
+        n_bands : int
+            How many. Band 1 has the lowest probability, mean, rate or hazard.
+
+        Returns
+        -------
+        estimator
+            A new one that predicts the same, and whose views and exports give each leaf's band.
+            `refit_leaves` keeps the bands, and `prune` finds them anew.
+
+        Examples
+        --------
+        >>> [rule.band for rule in tree.with_bands(2).to_rules()]
+        [1, 2]
+        """
+        return copy.copy(self)._adopt(with_bands(self._model, n_bands))
+
+    def predict_band(self, X: Any) -> Ints:
+        """Give each row's band, in a tree from `with_bands`.
+
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+
+        Returns
+        -------
+        array of int
+            From 1 up.
+
+        Examples
+        --------
+        >>> tree.with_bands(2).predict_band([[30], [50]]).tolist()
+        [1, 2]
+        """
+        if self._model.bands is None:
+            raise ValueError("This tree has no bands. Make them with with_bands(5), say.")
+        return self._by_leaf(self._model.bands, X, "band")
 
     @property
     def feature_importances_(self) -> Floats:
@@ -317,7 +420,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         Examples
         --------
         >>> tree.explain([[50]])[0].conditions
-        ('x0 > 44.5',)
+        ('x0 > 44',)
         """
         return self._fitted_predictor().explain(X, label, self.n_jobs)
 
@@ -378,7 +481,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         Examples
         --------
         >>> tree.to_rules()[1]
-        [2] if x0 > 44.5 → yes (100% yes, 15 of 15 rows)
+        [2] if x0 > 44 → yes (100% yes, 15 of 15 rows)
         """
         return leaf_rules(self._model)
 
@@ -449,7 +552,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         >>> from secateur import evaluate
         >>> tree.report("tree.html", evaluate(tree, X, y))
         """
-        write_report(self._with_settings(), path, assessments)
+        write_report(self._with_threads(), path, assessments)
 
     def to_sql(
         self,
@@ -470,8 +573,8 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         dialect : str
             "duckdb", "sqlite", "postgres", "mysql", "spark" and "clickhouse" are tested. sqlglot's
             other dialects are marked as not.
-        output : "prediction", "leaf" or "probability"
-            What to give besides the prediction.
+        output : "prediction", "leaf", "probability" or "band"
+            What to give besides the prediction. A SELECT always has any band.
         label : optional
             The one class whose probability is wanted.
         verify : array, frame or True, optional
@@ -570,7 +673,7 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         --------
         >>> tree.save("tree.json")
         """
-        write_model(path, self._with_settings())
+        write_model(path, self._with_threads())
 
     @property
     def _settings(self) -> Settings:
@@ -581,9 +684,10 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
     def _model(self) -> Model:
         return self._fitted_predictor().model
 
-    def _with_settings(self) -> Model:
-        """The model, with any parameters that have been set since it was fitted."""
-        return replace(self._model, settings=self._settings)
+    def _with_threads(self) -> Model:
+        """Of the parameters that are set after a fit, only `n_jobs` bears on the fitted model."""
+        model = self._model
+        return replace(model, settings=model.settings._replace(n_jobs=self.n_jobs))
 
     def _fitted_predictor(self) -> Predictor:
         if not self.__sklearn_is_fitted__():

@@ -50,8 +50,8 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
     >>> tree = TreeClassifier().fit(X, y)
     >>> print(tree.to_text())
     [0] y (37.5% yes, 15 of 40 rows)
-    ├─ [1] x0 <= 44.5 or blank → no (0% yes, 0 of 25 rows)
-    └─ [2] x0 > 44.5 → yes (100% yes, 15 of 15 rows)
+    ├─ [1] x0 <= 44 or blank → no (0% yes, 0 of 25 rows)
+    └─ [2] x0 > 44 → yes (100% yes, 15 of 15 rows)
     """
 
     _family = "classification"

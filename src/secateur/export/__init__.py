@@ -65,10 +65,14 @@ def _sql_outputs(
     """By the name of each column of the result, its value at each node."""
     index, classes = model.task.class_index(label), model.task.classes
     choices = ["prediction", "leaf"] if classes is None else ["prediction", "leaf", "probability"]
-    check_choice("output", output, choices)
+    if output == "band" and model.bands is None:
+        raise ValueError("This tree has no bands. Make them with with_bands, or `secateur bands`.")
+    check_choice("output", output, [*choices, "band"])
     if label is not None and output != "probability":
         raise ValueError("label needs output='probability'.")
     outputs, n_nodes = {"prediction": model.predictions.tolist()}, len(model.predictions)
+    if model.bands is not None and (output == "band" or not is_expression):
+        outputs["band"] = model.bands[:n_nodes].tolist()
     if output == "leaf":
         outputs["leaf"] = list(range(n_nodes))
     elif output == "probability" and classes is not None:

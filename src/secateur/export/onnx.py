@@ -36,6 +36,8 @@ def onnx_model(model: Model, version: str) -> ModelProto:
     by_leaf = {"prediction": model.predictions[model.leaves]}
     if classes is not None:
         by_leaf["probabilities"] = model.tree.value[model.leaves]
+    if model.bands is not None:
+        by_leaf["band"] = model.bands[model.leaves]
     by_leaf["leaf"] = model.leaves.astype(np.int64)
 
     outputs = []

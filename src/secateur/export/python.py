@@ -25,6 +25,11 @@ _PROBABILITIES = """
 def predict_proba(row):
     return dict(zip(CLASSES, PROBABILITIES[leaf(row)]))
 """
+_BAND = """
+
+def band(row):
+    return BANDS[leaf(row)]
+"""
 
 
 def python_text(model: Model) -> str:
@@ -40,6 +45,9 @@ def python_text(model: Model) -> str:
         tables.append(f"CLASSES = {classes.tolist()!r}")
         tables.append(f"PROBABILITIES = {_by_leaf(leaves, model.tree.value[leaves].tolist())}")
     parts = [_HEAD, _PROBABILITIES if classes is not None else ""]
+    if model.bands is not None:
+        parts.append(_BAND)
+        tables.append(f"BANDS = {_by_leaf(leaves, model.bands[leaves].tolist())}")
     parts += ["\n\ndef leaf(row):\n" + "\n".join(body) + "\n", "\n\n" + "\n".join(tables) + "\n"]
     if columns:
         has_dates = any(column.has_dates for column in columns)

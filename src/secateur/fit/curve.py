@@ -135,7 +135,7 @@ def _by_unit(
 
 @kernel
 def link_steps(
-    parent: Ints, first_entry: Ints, reached: Ints, step_of: Ints, steps: Records
+    parent: Ints, first_entry: Ints, n_entries: int, reached: Ints, step_of: Ints, steps: Records
 ) -> int:
     """Make a step of each node that some row passes, and that is a leaf in some entry.
 
@@ -153,8 +153,10 @@ def link_steps(
         above = step_of[parent[node]]
         if step_of[node] and first_entry[node] < first_entry[parent[node]]:
             step = steps[n_steps]
-            step["node"], step["entry"], step["next"] = node, first_entry[node], above
-            step["height"], step_of[node] = steps[above]["height"] + 1, n_steps
+            step["node"], step["entry"], step_of[node] = node, first_entry[node], n_steps
+            step["next"], step["height"] = above, steps[above]["height"] + 1
+            if first_entry[parent[node]] == n_entries:  # a given split, which no entry prunes
+                step["next"], step["height"] = -1, 1
             n_steps += 1
         else:
             step_of[node] = above
@@ -262,10 +264,12 @@ def hold_out(
     """Prune a fold's tree at each of `alphas`, for these rows of the table, each with its count."""
     reached = Router(tree, path.collapse_entry > 0).leaves_of(table, rows)
     first_entry = (alphas * (1 + TIE)).searchsorted(path.alphas).astype(np.int32)
-    first_entry = first_entry.take(path.collapse_entry)
+    first_entry = np.append(first_entry, np.int32(len(alphas))).take(path.collapse_entry)
     steps = np.empty(len(first_entry), STEP)
     steps = steps[
-        : link_steps(tree.parent, first_entry, reached, np.zeros_like(first_entry), steps)
+        : link_steps(
+            tree.parent, first_entry, len(alphas), reached, np.zeros_like(first_entry), steps
+        )
     ]
     n_trained = int(tree.count[0])
     return HeldOut(

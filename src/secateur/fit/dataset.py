@@ -14,6 +14,7 @@ from secateur.data.learning import (
     column_names,
     learn_schema,
     missing_codes,
+    with_categories_named,
     with_directions,
 )
 from secateur.data.tables import Table, as_table
@@ -37,6 +38,7 @@ from secateur.model.tree import Tree
 from secateur.settings import DEFAULTS, Settings
 from secateur.tasks import TASKS
 from secateur.tasks.base import Observations, Task
+from secateur.tasks.rate import Rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class Dataset:
 
     def with_dispersion(self, tree: Tree, is_split: Bools, target: Target) -> Tree:
         """The tree with what its intervals need, if the textbook's would be too narrow."""
-        is_rate, counts = self.task.can_be_overdispersed, self.rows.counts
+        is_rate, counts = isinstance(self.task, Rate), self.rows.counts
         if self.units is None and not is_rate:
             return replace(tree, dispersion=None)
         rows = np.flatnonzero(counts)
@@ -95,7 +97,7 @@ class Dataset:
             ratio,
             units=None if self.units is None else self.units[rows],
             event=1 / scale if is_rate else None,
-            are_counts=is_rate and not (amount % 1).any(),
+            are_counts=self.settings.criterion == "poisson" and not (amount % 1).any(),
         )
         return replace(tree, effective_count=n_units, dispersion=dispersion)
 
@@ -110,9 +112,13 @@ def read_dataset(
     counts: Any = None,
     exposure: Any = None,
     fitted: Model | None = None,
+    will_grow: bool = False,
 ) -> Dataset:
-    """With `fitted`, the rows are encoded by that model's schema and classes."""
-    if fitted:  # nothing will grow, and a loaded model has only the name of its splitter
+    """With `fitted`, the rows are encoded by that model's schema and classes.
+
+    If splits will grow on them, they teach it the categories whose names it has dropped.
+    """
+    if fitted:  # there will be no folds, and a loaded model has only the name of its splitter
         settings = settings._replace(cv=DEFAULTS.cv, search=DEFAULTS.search)
     settings.check()
     settings.check_exposure(exposure)
@@ -125,7 +131,11 @@ def read_dataset(
     )
     if fitted and fitted.task.has_exposure and exposure is None:
         raise ValueError("This tree's rates are per unit of exposure, so these rows need theirs.")
-    schema, table = _encoded(settings, as_table(X), fitted)
+    source = as_table(X)
+    schema, table = _encoded(settings, source, fitted)
+    if fitted and will_grow:
+        sources = Encoder.of(fitted).sources(source) or range(source.shape[1])
+        schema, table = with_categories_named(schema, table, lambda at: source.cells(sources[at]))
 
     classes = fitted.task.classes if fitted else None
     task, values = TASKS[settings.task_name].read(settings, y, len(table), classes)

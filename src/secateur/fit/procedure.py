@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from secateur.engine.grow.greedy import GreedyBuilder, automatic_leaf_size
+from secateur.engine.grow.greedy import GreedyBuilder
+from secateur.engine.grow.grower import automatic_leaf_size
 from secateur.engine.grow.lookahead import LookaheadBuilder
 from secateur.engine.grow.structure import Grown, assemble
 from secateur.engine.presort.columns import SortedColumns, sort_columns
@@ -24,6 +25,7 @@ from secateur.fit.curve import (
 )
 from secateur.fit.dataset import Dataset
 from secateur.fit.folds import Folds
+from secateur.fit.steering import fingerprint_of, is_start_from, read_rounding, read_start
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 
@@ -57,8 +59,24 @@ def fit_dataset(data: Dataset, *, validates: bool = True) -> Model:
 
 
 def presort(data: Dataset, workers: Workers) -> SortedColumns:
+    rounding = read_rounding(data.settings.round_cuts, data.schema)
+    guards = bool(data.settings.level_guard)
     return sort_columns(
-        data.table, data.schema, bool(data.settings.level_guard), data.units, workers
+        data.table, data.schema, workers, level_guard=guards, units=data.units, rounding=rounding
+    )
+
+
+def new_builder(
+    data: Dataset, columns: SortedColumns, counts: Ints, is_strict: bool
+) -> GreedyBuilder:
+    settings = data.settings
+    return _BUILDERS[settings.search if settings.grow else "greedy"](
+        columns=columns,
+        target=data.target(counts),
+        settings=settings,
+        automatic_leaf_size=automatic_leaf_size(int(data.rows.counts.sum()), data.n_copies),
+        start=read_start(settings, data.schema, is_strict=is_strict),
+        events=data.task.events(settings, data.rows) if settings.min_events else np.empty(0),
     )
 
 
@@ -76,9 +94,7 @@ class LocalTrainer:
         self._data, self._folds, self._workers = data, folds, workers
         self._is_resample = resample is not None
         self._counts = data.rows.counts if resample is None else resample
-        leaf_size = automatic_leaf_size(int(data.rows.counts.sum()), data.n_copies)
-        target, settings = data.target(self._counts), data.settings
-        self._builder = _BUILDERS[settings.search](columns, target, settings, leaf_size)
+        self._builder = new_builder(data, columns, self._counts, is_strict=resample is None)
 
     def grow(self) -> Model:
         data, target, sample = self._data, self._builder.target, Sample.of(self._counts)
@@ -97,13 +113,20 @@ class LocalTrainer:
             alpha=0.0,
             follow_up=data.task.follow_up(tree, data.table, data.rows, self._counts),
             n_copies=data.n_copies,
+            fingerprint=None if self._is_resample else fingerprint_of(data, tree),
+            start_is_from_its_rows=not self._is_resample and is_start_from(data),
         )
 
     def validate(self, alphas: Floats) -> MomentsAt | None:
         folds, workers, table = self._folds, self._workers, self._data.table
         if not (folds and folds.n_folds):
             return None
-        builder = replace(self._builder, settings=self._builder.settings._replace(runner_ups=0))
+        settings, start = self._builder.settings, self._builder.start
+        builder = replace(
+            self._builder,
+            settings=settings._replace(runner_ups=0),
+            start=replace(start, is_strict=False),
+        )
         target = builder.target
 
         def grow_fold(fold: int, threads: Workers) -> tuple[Grown, Sample, Ints, Ints]:

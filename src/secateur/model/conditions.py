@@ -102,6 +102,7 @@ class Test:
     condition: Condition
     undecided: Condition | None = None
     otherwise: Test | None = None  # by the next surrogate
+    is_given: bool = False  # by the user
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class Branch:
                 met = met.narrowed(clause.reach)
                 undecided = undecided and undecided.narrowed(clause.reach)
         if undecided is None or undecided.is_empty:
-            return Test(met)
+            return Test(met, is_given=self.test.is_given)
         return replace(self.test, condition=met, undecided=undecided)
 
 
@@ -137,10 +138,12 @@ class Clause:
     condition: Condition
     undecided: Condition | None = None
     fallbacks: tuple[Test, ...] = ()
+    is_given: bool = False
 
     @classmethod
     def of(cls, test: Test) -> Clause:
-        return cls(test.condition, test.undecided, (test.otherwise,) if test.otherwise else ())
+        fallbacks = (test.otherwise,) if test.otherwise else ()
+        return cls(test.condition, test.undecided, fallbacks, test.is_given)
 
     @property
     def reach(self) -> Condition:
@@ -170,7 +173,7 @@ def way_to(model: Model, node: int, side: int) -> Test:
     test = Test(condition_of(model, last, side, takes_rest=side == record["heavier_side"]))
     for split in range(last - 1, record["split"] - 1, -1):
         test = Test(condition_of(model, split, side), condition_of(model, split, UNDECIDED), test)
-    return test
+    return replace(test, is_given=True) if model.path.is_given[node] else test
 
 
 def condition_of(model: Model, split: int, side: int, takes_rest: bool = False) -> Condition:
@@ -234,9 +237,11 @@ def _extended(rule: tuple[Clause, ...], test: Test) -> tuple[Clause, ...]:
 
 
 def _merged(old: Clause, new: Clause) -> Clause | None:
+    if old.is_given != new.is_given:
+        return None
     both = old.condition & new.condition
     if not old.fallbacks and not new.fallbacks:
-        return Clause(both)
+        return replace(old, condition=both)
     if old.undecided == new.undecided:
         return replace(old, condition=both, fallbacks=old.fallbacks + new.fallbacks)
     return None

@@ -47,6 +47,9 @@ class Model:
     cut_short: tuple[int, ...] = ()  # leaves of the grown tree at which a limit on size stopped it
     origin: Origin = "fitted"
     n_copies: int = 0  # training rows that repeated another, and were kept with it
+    fingerprint: str | None = None  # of the training rows, as fit/steering.py makes it
+    start_is_from_its_rows: bool = False  # which makes its cross-validated loss optimistic
+    bands: Ints | None = None  # by node: from 1 up for the subtree's leaves, and else 0
 
     @property
     def training_weight(self) -> float:

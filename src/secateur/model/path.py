@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from secateur.model.arrays import Floats, Ints
+from secateur.model.arrays import Bools, Floats, Ints
 from secateur.settings import RULES
 
 # Two risks or link strengths this close, relative to the risks they come from, differ only by
@@ -36,9 +37,14 @@ class PathArrays:
     alphas: Floats
     n_leaves: Ints
     risks: Floats
-    collapse_entry: Ints  # per node, the first entry in which it is not split
+    collapse_entry: Ints  # per node, the first entry in which it is not split; else len(alphas)
     exponent: int = 0
     curve: Curve | None = None
+
+    @cached_property
+    def is_given(self) -> Bools:
+        """By node, whether its split is the user's, which every entry keeps."""
+        return np.asarray(self.collapse_entry == len(self.alphas))
 
     @property
     def choices(self) -> dict[str, int]:

@@ -155,10 +155,10 @@ class Steps(Sequence[Step]):
         """
         shown = self.from_size(max_leaves)
         if not shown:
-            return "The tree is a single leaf: there is nothing to prune."
+            return "The tree is a single leaf, or has only given splits: there is nothing to prune."
         parts = ["g = (R(t) - R(T_t)) / (leaves - 1)"]
         if n_hidden := len(self) - len(shown):
-            size = shown[0].links[0].n_leaves
+            size = self._path.n_leaves[self._entries[n_hidden] - 1]
             parts.append(f"Not shown: {count_of(n_hidden, 'step')} down to {size:,} leaves.")
         return "\n\n".join([*parts, *map(repr, shown)])
 
@@ -168,7 +168,7 @@ class Steps(Sequence[Step]):
         is_leaf = ~is_split & np.append(True, is_split[parent[1:]])
         sums = np.column_stack([risk * is_leaf, is_leaf])
         add_children_to_parents(parent, sums)
-        nodes = np.flatnonzero(is_split)
+        nodes = np.flatnonzero(is_split & ~path.is_given)
         branch_risk, n_leaves = sums[nodes].T
         g = (risk[nodes] - branch_risk) / (n_leaves - 1)
         g[np.abs(g) <= TIE * np.abs(risk[nodes])] = 0.0

@@ -56,7 +56,10 @@ def _check_splits(splits: Records, categories: Ints, schema: Schema) -> None:
     _require((column >= 0) & (column < len(schema.columns)), "a split's column is out of range")
     kinds = np.array([c.kind for c in schema.columns])[column]
     usual = np.select([kinds == "category", kinds == "ordered"], [BY_SUBSET, BY_ORDER], BY_CUT)
-    _require((test == usual) | (test == BY_MISSING), "a split does not suit its column")
+    is_free = (test == BY_MISSING) | (
+        (kinds == "ordered") & (test == BY_SUBSET)
+    )  # as users may give
+    _require((test == usual) | is_free, "a split does not suit its column")
     _require(np.isin(splits["low_side"], (LEFT, RIGHT)), "a split's side is unknown")
     _require(np.isin(splits["missing_side"], (LEFT, RIGHT, UNDECIDED)), "a split's side is unknown")
     sizes = splits["categories_stop"] - splits["categories_start"]
@@ -92,6 +95,13 @@ def check_model(model: Model, n_kept: int) -> None:
     _require(is_split.sum() == n_kept and (is_split <= tree.is_split).all(), "a kept split is none")
     _require(is_split[1:] <= is_split[tree.parent[1:]], "a kept split is under a leaf")
     _check_path(model)
+    _require(model.path.is_given <= is_split, "a given split is pruned")
+    if model.bands is not None:
+        _require(len(model.bands) == len(tree.nodes), "its arrays differ in length")
+        numbers = np.unique(model.bands[model.leaves])
+        _require(
+            np.array_equal(numbers, np.arange(1, len(numbers) + 1)), "its bands are out of place"
+        )
     _check_outcome(model)
 
 
@@ -106,10 +116,10 @@ def _check_path(model: Model) -> None:
     _require(not path.curve or min(part.min() for part in by_entry[2:]) >= 0, "a loss is negative")
     _require(n_entries and path.alphas[0] == 0, "its path does not start at 0")
     _require(path.alphas[1:] > path.alphas[:-1], "its alphas do not rise")
-    _require((entry >= 0) & (entry < n_entries) & (tree.is_split | (entry == 0)), "a bad entry")
+    _require((entry >= 0) & (entry <= n_entries) & (tree.is_split | (entry == 0)), "a bad entry")
     _require(entry[1:] <= entry[tree.parent[1:]], "a node outlasts its parent")
     _require(np.diff(entry[tree.parent[1::2]]) <= 0, "its nodes are out of order")
-    n_leaves = 1 + len(entry) - np.bincount(entry, minlength=n_entries).cumsum()
+    n_leaves = 1 + len(entry) - np.bincount(entry, minlength=n_entries).cumsum()[:n_entries]
     _require(np.array_equal(n_leaves, path.n_leaves), "its path's sizes are not its tree's")
     _require(np.diff(n_leaves) < 0, "its path repeats a tree")
 

@@ -14,6 +14,7 @@ from secateur.model.arrays import Records
 from secateur.model.fitted import BeforeRefit, FollowUp, Model, Origin
 from secateur.model.path import Curve, PathArrays
 from secateur.model.schema import Category, Column, Kind, Notation, Schema
+from secateur.model.split import split_from_json
 from secateur.model.tree import NODE, SPLIT, Tree
 from secateur.saved.consistency import check_model, check_tree
 from secateur.saved.migrations import migrated, with_origin_found
@@ -157,6 +158,9 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True, rename=_NAMES_IN_FI
     before_refit: SavedBeforeRefit | None
     origin: Origin
     n_copies: Count
+    fingerprint: str | None
+    start_is_from_its_rows: bool
+    bands: list[Count] | None
 
 
 def write_model(path: str | os.PathLike[str], model: Model) -> None:
@@ -206,6 +210,9 @@ def write_model(path: str | os.PathLike[str], model: Model) -> None:
         before_refit=SavedBeforeRefit(*_lists(before, SavedBeforeRefit)) if before else None,
         origin=model.origin,
         n_copies=model.n_copies,
+        fingerprint=model.fingerprint,
+        start_is_from_its_rows=model.start_is_from_its_rows,
+        bands=None if model.bands is None else model.bands.tolist(),
     )
     content = msgspec.json.encode(saved)
     if len(content) > MAX_BYTES:
@@ -273,6 +280,9 @@ def _as_model(saved: Saved) -> Model:
         cut_short=tuple(saved.cut_short),
         origin=saved.origin,
         n_copies=saved.n_copies,
+        fingerprint=saved.fingerprint,
+        start_is_from_its_rows=saved.start_is_from_its_rows,
+        bands=None if saved.bands is None else np.array(saved.bands, np.int64),
     )
     check_model(model, len(saved.kept_splits))
     return model.with_splits(model.is_split) if saved.alpha is None else model
@@ -303,6 +313,7 @@ def _as_settings(saved: Saved) -> Settings:
         if saved.estimator != ESTIMATOR_NAMES[family]:
             raise ValueError(f"a {saved.estimator!r} cannot do {task}")
         settings = Settings.from_json(family, saved.params)
+        settings = settings._replace(start=split_from_json(settings.start))
         for option in ("n_jobs", "rule", "max_leaves", "alpha"):  # those used without a new fit
             check_option(option, getattr(settings, option))
     except (TypeError, KeyError, ValueError) as error:

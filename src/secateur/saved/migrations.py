@@ -44,6 +44,7 @@ def _from_1(fields: Fields) -> None:
     # Only `from_sklearn` gave this name. `with_origin_found` finds a tree that was pruned by hand.
     is_copy = _opened(fields, "outcome").get("risk_name") == "impurity"
     fields["origin"], fields["n_copies"] = "copied" if is_copy else "fitted", 0
+    fields |= {"fingerprint": None, "start_is_from_its_rows": False, "bands": None}
 
 
 def with_origin_found(model: Model) -> Model:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from secateur.engine.target import Target
@@ -13,7 +14,8 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import FollowUp, Model
 from secateur.model.tree import Tree
 from secateur.settings import Settings, TaskName
-from secateur.views.intervals import Estimates, Precision
+from secateur.tasks.losses import MeanLoss
+from secateur.views.intervals import Intervals, Precision
 from secateur.views.phrases import figure
 from secateur.views.summaries import value_digits
 
@@ -46,8 +48,6 @@ class OperatingPoint:
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
     name: ClassVar[TaskName]
-    # Whether its rows can vary more than its interval's formula assumes, even if independent.
-    can_be_overdispersed: ClassVar[bool] = False
 
     target_name: str
     statistic: str  # for people: what a leaf's value is, such as "mean" or "rate"
@@ -56,19 +56,13 @@ class Task(ABC):
     costs: Floats | None = None  # by true and then predicted class
     operating_point: OperatingPoint | None = None
     has_exposure: bool = False  # else a rate is per row
+    fixed_shown_index: int | None = None  # for a part of a tree, whose rarer class may be another
 
     # Fitting.
 
     @classmethod
     @abstractmethod
-    def of(
-        cls,
-        settings: Settings,
-        target_name: str,
-        *,
-        classes: Any = None,
-        has_exposure: bool = False,
-    ) -> Task:
+    def of(cls, settings: Settings, target_name: str, classes: Any = None) -> Task:
         """The task that these settings ask for."""
 
     @classmethod
@@ -89,6 +83,13 @@ class Task(ABC):
     def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
         """These rows bound to the task's loss. `is_bounded`: there are monotonic constraints."""
 
+    def events(self, settings: Settings, rows: Observations) -> Floats:
+        """By row, what `min_events` counts."""
+        raise ValueError(
+            "min_events counts cases of a class, claims or deaths, and a number has none. "
+            "Use min_samples_leaf."
+        )
+
     def follow_up(
         self, tree: Tree, table: Floats, rows: Observations, counts: Ints
     ) -> FollowUp | None:
@@ -108,6 +109,17 @@ class Task(ABC):
         if label is not None:
             raise ValueError("label names a class, and this tree is not a classifier.")
         return None
+
+    # Bands.
+
+    def leaf_sums(self, model: Model) -> tuple[Floats, Floats]:
+        """Each leaf's weight in the loss, and the mean of its rows. By default, of a rate."""
+        events, exposure = model.tree.totals[model.leaves].T
+        return exposure, events / np.where(exposure, exposure, 1)
+
+    @abstractmethod
+    def mean_loss(self, settings: Settings) -> MeanLoss:
+        """Its loss, as that of a mean. Raises if it is none."""
 
     # Describing a node.
 
@@ -140,7 +152,7 @@ class Task(ABC):
         """The task's own columns in a table of nodes."""
 
     @abstractmethod
-    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+    def leaf_bounds(self, model: Model, precision: Precision, time: float | None) -> Intervals:
         """What each leaf's own rows say, with an interval."""
 
 

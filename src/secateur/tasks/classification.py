@@ -25,9 +25,9 @@ from secateur.model.spellings import category_text
 from secateur.settings import Settings, is_amount
 from secateur.support import suggestion
 from secateur.tasks.base import Observations, Task
-from secateur.tasks.losses import ClassLoss, Entropy, Gini
+from secateur.tasks.losses import ClassLoss, Entropy, Gini, MeanLoss
 from secateur.tasks.regression import mean_criterion
-from secateur.views.intervals import Estimates, Precision
+from secateur.views.intervals import Intervals, Precision
 from secateur.views.phrases import figure, plain, probability_name
 from secateur.views.summaries import percent, size_text
 
@@ -42,14 +42,7 @@ class Classification(Task):
     classes: NDArray[Any]
 
     @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        target_name: str,
-        *,
-        classes: Any = None,
-        has_exposure: bool = False,
-    ) -> Task:
+    def of(cls, settings: Settings, target_name: str, classes: Any = None) -> Task:
         costs = cost_matrix(settings.costs, classes.tolist())
         risk_name = _LOSSES[settings.criterion].risk_name
         if settings.prunes_on_error:
@@ -85,6 +78,28 @@ class Classification(Task):
             is_bounded=is_bounded and n_classes == 2,
         )
 
+    def events(self, settings: Settings, rows: Observations) -> Floats:
+        sizes = np.bincount(rows.y, rows.counts, len(self.classes))
+        rarest = len(sizes) - 1 - np.argmin(sizes[::-1])  # at a tie the later, as the views have it
+        return (rows.y == rarest).astype(np.float64)
+
+    def leaf_sums(self, model: Model) -> tuple[Floats, Floats]:
+        tree = model.tree
+        with np.errstate(invalid="ignore"):
+            totals = tree.totals[model.leaves] * np.nan_to_num(
+                tree.value[0] / tree.totals[0], posinf=0
+            )
+        weights = totals.sum(axis=1)  # under any priors
+        return weights, totals[:, self.shown_index(model, 0)] / np.where(weights, weights, 1)
+
+    def mean_loss(self, settings: Settings) -> MeanLoss:
+        if len(self.classes) != 2:
+            raise ValueError(
+                f"Bands are in order, which needs two classes, and y has {len(self.classes)}. "
+                "Fit one class against the rest."
+            )
+        return _LOSSES[settings.criterion].for_two_classes()[0]
+
     def decide(self, probabilities: Floats) -> Ints:
         """The position of the class that is predicted for each row of probabilities."""
         point = self.operating_point
@@ -106,6 +121,8 @@ class Classification(Task):
         """Of two classes the flagged or else the rarer one; of more, the predicted one."""
         if len(self.classes) != 2:
             return int(self.decide(model.tree.value[node : node + 1])[0])
+        if self.fixed_shown_index is not None:
+            return self.fixed_shown_index
         if self.operating_point:
             return self.operating_point.positive
         totals = model.before_refit.root_totals if model.before_refit else model.tree.totals[0]
@@ -141,13 +158,13 @@ class Classification(Task):
                 columns[f"observed_{category_text(label)}"] = shares
         return columns
 
-    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+    def leaf_bounds(self, model: Model, precision: Precision, time: float | None) -> Intervals:
         indices = np.array([self.shown_index(model, leaf) for leaf in model.leaves])
         totals = model.tree.totals[model.leaves]
         observed = totals[np.arange(len(indices)), indices] / totals.sum(axis=1)
         estimate, low, high = _probability(model, indices, observed, precision.size, precision.tail)
         is_plain_share = np.allclose(observed, estimate, equal_nan=True)
-        return Estimates(estimate, low, high, observed=None if is_plain_share else observed)
+        return Intervals(estimate, low, high, observed=None if is_plain_share else observed)
 
 
 class ClassTarget(Target):
@@ -182,7 +199,7 @@ class ClassTarget(Target):
         if not self.is_even:
             self.criterion_weights = self.criterion_weights * self.factors[labels]
         if n_classes <= 2:
-            self.deviance, self.gain_factor = loss.for_two_classes()
+            self.two_class_loss, self.gain_factor = loss.for_two_classes()
             self.indicator = labels.astype(np.float64)
 
     def for_scoring(self, y: Ints, exposure: Floats | None) -> ClassTarget:
@@ -194,7 +211,7 @@ class ClassTarget(Target):
         if self.n_classes <= 2:
             is_even = is_plain and self.is_even
             return mean_criterion(
-                self.deviance, self.indicator, self.criterion_weights, sample, is_even
+                self.two_class_loss, self.indicator, self.criterion_weights, sample, is_even
             )
         criterion_weights = sample.counted(self.criterion_weights)
         return new_classes(

@@ -17,25 +17,17 @@ from secateur.settings import Settings
 from secateur.tasks.base import Observations, Task
 from secateur.tasks.losses import MeanLoss, Poisson, Tweedie
 from secateur.tasks.regression import MeanTarget, mean_criterion
-from secateur.views.intervals import Estimates, Precision
+from secateur.views.intervals import Intervals, Precision
 from secateur.views.phrases import count_of, figure
 
 
 class Rate(Task):
     name = "rate"
-    can_be_overdispersed = True
 
     @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        target_name: str,
-        *,
-        classes: Any = None,
-        has_exposure: bool = False,
-    ) -> Task:
+    def of(cls, settings: Settings, target_name: str, classes: Any = None) -> Task:
         loss_name = f"Tweedie({settings.power:g})" if _is_amount(settings) else "Poisson"
-        return cls(target_name, "rate", f"half {loss_name} deviance", has_exposure=has_exposure)
+        return cls(target_name, "rate", f"half {loss_name} deviance")
 
     @classmethod
     def read(
@@ -63,8 +55,14 @@ class Rate(Task):
 
     def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
         assert rows.exposure is not None
-        loss = Tweedie(float(settings.power)) if _is_amount(settings) else Poisson()
+        loss = self.mean_loss(settings)
         return RateTarget(loss, rows.y, rows.exposure, rows.weights, float(settings.shrink))
+
+    def events(self, settings: Settings, rows: Observations) -> Floats:
+        return (rows.y > 0).astype(np.float64) if _is_amount(settings) else np.array(rows.y)
+
+    def mean_loss(self, settings: Settings) -> MeanLoss:
+        return Tweedie(float(settings.power)) if _is_amount(settings) else Poisson()
 
     def explained_deviance(self, model: Model, rates: Floats, rows: Observations) -> float:
         """The share of the rows' deviance about their overall rate that `rates` take away."""
@@ -93,12 +91,12 @@ class Rate(Task):
         names = "amount" if _is_amount(model.settings) else "events", "exposure"
         return dict(zip(names, model.tree.totals[nodes].T, strict=True))
 
-    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+    def leaf_bounds(self, model: Model, precision: Precision, time: float | None) -> Intervals:
         """Jeffreys' interval, for as many Poisson events as would vary as the leaf's rows do."""
         totals, tail = model.tree.totals[model.leaves], precision.tail
         events, exposure = totals.T * precision.per_weight
         low, high = (special.gammaincinv(events + 0.5, q) / exposure for q in (tail, 1 - tail))
-        return Estimates(totals[:, 0] / totals[:, 1], low * (events > 0), high)
+        return Intervals(totals[:, 0] / totals[:, 1], low * (events > 0), high)
 
 
 def _is_amount(settings: Settings) -> bool:

@@ -20,7 +20,7 @@ from secateur.model.fitted import Model
 from secateur.settings import Settings
 from secateur.tasks.base import Observations, Task
 from secateur.tasks.losses import Gamma, MeanLoss, Pinball, SquaredError, for_kernels
-from secateur.views.intervals import Estimates, Precision
+from secateur.views.intervals import Intervals, Precision
 from secateur.views.phrases import figure
 from secateur.views.summaries import size_text, value_digits
 
@@ -34,14 +34,7 @@ class Regression(Task):
     name = "regression"
 
     @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        target_name: str,
-        *,
-        classes: Any = None,
-        has_exposure: bool = False,
-    ) -> Task:
+    def of(cls, settings: Settings, target_name: str, classes: Any = None) -> Task:
         if settings.criterion == "absolute_error":
             return cls(target_name, "median", "mean absolute error")
         if settings.criterion == "quantile":
@@ -60,6 +53,20 @@ class Regression(Task):
         if settings.criterion == "quantile":
             return QuantileTarget(settings.quantile, rows.y, rows.weights)
         return MeanTarget(_mean_loss(settings)[0], rows.y, rows.weights, is_bounded)
+
+    def leaf_sums(self, model: Model) -> tuple[Floats, Floats]:
+        tree, leaves = model.tree, model.leaves
+        has_observed = tree.totals.shape[1] == 2
+        means = tree.totals[leaves, 1] if has_observed else tree.value[leaves, 0]
+        return tree.weight[leaves], means
+
+    def mean_loss(self, settings: Settings) -> MeanLoss:
+        if isinstance(settings.criterion, str) and settings.criterion not in _MEAN_LOSSES:
+            raise ValueError(
+                "Bands merge leaves by their means, under a loss that the model keeps. That rules "
+                f"out criterion={settings.criterion!r}: fit with 'squared_error' or 'gamma'."
+            )
+        return _mean_loss(settings)[0]
 
     def fits_widths(self, n_values: int, n_totals: int) -> bool:
         return n_values == 1 and n_totals <= 2
@@ -81,13 +88,13 @@ class Regression(Task):
             return {}
         return {"observed": np.where(tree.weight[nodes], tree.totals[nodes, 1], np.nan)}
 
-    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+    def leaf_bounds(self, model: Model, precision: Precision, time: float | None) -> Intervals:
         """Student's interval for the mean."""
         totals, freedom = model.tree.totals[model.leaves], precision.n_units - 1
         mean = totals[:, 1] if totals.shape[1] == 2 else model.tree.value[model.leaves, 0]
         error = totals[:, 0] * np.sqrt(precision.dispersion / freedom)
         reach = -special.stdtrit(freedom, precision.tail) * error
-        return Estimates(mean, mean - reach, mean + reach)
+        return Intervals(mean, mean - reach, mean + reach)
 
 
 def _mean_loss(settings: Settings) -> tuple[MeanLoss, str]:

@@ -17,9 +17,9 @@ from secateur.model.fitted import FollowUp, Model
 from secateur.model.tree import Tree
 from secateur.settings import Settings
 from secateur.tasks.base import Observations, Task
-from secateur.tasks.losses import Poisson
+from secateur.tasks.losses import MeanLoss, Poisson
 from secateur.tasks.rate import RateTarget
-from secateur.views.intervals import Estimates, Precision
+from secateur.views.intervals import Intervals, Precision
 from secateur.views.phrases import count_of, figure
 from secateur.views.summaries import size_text
 
@@ -28,14 +28,7 @@ class Survival(Task):
     name = "survival"
 
     @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        target_name: str,
-        *,
-        classes: Any = None,
-        has_exposure: bool = False,
-    ) -> Task:
+    def of(cls, settings: Settings, target_name: str, classes: Any = None) -> Task:
         return cls(target_name, "relative hazard", "half deviance")
 
     @classmethod
@@ -51,6 +44,12 @@ class Survival(Task):
         time, event = np.ascontiguousarray(rows.y.T)
         exposure = hazard_exposure(time, event, rows.weights * rows.counts)
         return RateTarget(Poisson(), event, exposure, rows.weights, float(settings.shrink))
+
+    def events(self, settings: Settings, rows: Observations) -> Floats:
+        return rows.y[:, 1].copy()
+
+    def mean_loss(self, settings: Settings) -> MeanLoss:
+        return Poisson()
 
     def follow_up(self, tree: Tree, table: Floats, rows: Observations, counts: Ints) -> FollowUp:
         used = np.flatnonzero(counts)
@@ -69,13 +68,13 @@ class Survival(Task):
         medians = [model.curve(node).median for node in nodes]
         return {"events": model.tree.totals[nodes, 0], "median": medians}
 
-    def leaf_estimates(self, model: Model, precision: Precision, time: float | None) -> Estimates:
+    def leaf_bounds(self, model: Model, precision: Precision, time: float | None) -> Intervals:
         at = _typical_time(model) if time is None else float(time)
         leaves = zip(model.leaves, precision.per_weight, strict=True)
         estimate, low, high = np.transpose(
             [_survival(model, *x, at, precision.tail) for x in leaves]
         )
-        return Estimates(estimate, low, high, quantity=f"survival at {at:g}")
+        return Intervals(estimate, low, high, quantity=f"survival at {at:g}")
 
 
 def survival_at(model: Model, leaves: Ints, times: Any) -> Floats:

@@ -60,6 +60,8 @@ class RowExplanation:
         From the one that most supports the prediction to the least.
     n_supporting : int
         How many of them pushed toward it.
+    band : int or None
+        The leaf's, if the tree has bands.
     """
 
     leaf: int
@@ -71,11 +73,13 @@ class RowExplanation:
     conditions: tuple[str, ...]
     reasons: tuple[Reason, ...]
     n_supporting: int
+    band: int | None = None
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f"{plain(self.prediction)}, "
+        band = "" if self.band is None else f", band {self.band}"
         lines = [
-            f"Leaf {self.leaf}: {label}{self.quantity} {figure(self.value)}, "
+            f"Leaf {self.leaf}{band}: {label}{self.quantity} {figure(self.value)}, "
             f"against {figure(self.baseline)} for all rows"
         ]
         for reason in self.reasons:
@@ -162,13 +166,15 @@ class Explanation(Sequence[RowExplanation]):
         Examples
         --------
         >>> tree.explain([[50]]).to_frame().reason_1.tolist()
-        ['x0 > 44.5']
+        ['x0 > 44']
         """
         import pyarrow as pa
 
         rows = self._of_each_route
         columns: dict[str, Any] = {"leaf": self._leaves}
         columns["prediction"] = self._model.predictions[self._leaves]
+        if self._model.bands is not None:
+            columns["band"] = self._model.bands[self._leaves]
         if self.labels is not None:
             columns["quantity"] = pa.array([row.quantity for row in rows], pa.string())
         columns["value"] = np.array([row.value for row in rows])
@@ -256,6 +262,7 @@ class Explanation(Sequence[RowExplanation]):
             conditions=tuple(texts.values()),
             reasons=tuple(sorted(reasons, key=lambda reason: -sign * reason.effect)),
             n_supporting=sum(sign * reason.effect > 0 for reason in reasons),
+            band=None if model.bands is None else int(model.bands[leaf]),
         )
 
     def _conditions_met(self, route: int) -> list[Condition]:

@@ -132,7 +132,7 @@ class Precision:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class Intervals:
     estimate: Floats
     low: Floats
     high: Floats
@@ -151,7 +151,7 @@ def leaf_intervals(model: Model, level: float = 0.95, time: float | None = None)
         raise ValueError("time is for survival trees.")
     indices = [task.shown_index(model, leaf) for leaf in leaves]
     with np.errstate(all="ignore"):
-        estimates = task.leaf_estimates(model, _precision(model, (1 - level) / 2), time)
+        estimates = task.leaf_bounds(model, _precision(model, (1 - level) / 2), time)
     return LeafIntervals(
         quantity=[estimates.quantity or task.quantity(index) for index in indices],
         level=level,

@@ -81,6 +81,8 @@ def condition_text(
 
 def clause_text(clause: Clause, most_categories: int | None = None) -> str:
     text = condition_text(clause.condition, most_categories=most_categories)
+    if clause.is_given:
+        text += " [given]"
     if clause.undecided is None:
         return text
     fallbacks = [way_text(test, most_categories) for test in clause.fallbacks]

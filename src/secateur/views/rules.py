@@ -10,6 +10,7 @@ import numpy as np
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
 from secateur.views.phrases import clause_text, rule_text, way_text
+from secateur.views.summaries import prediction_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +29,8 @@ class Rule:
         In training.
     text : str
         The whole rule in one line.
+    band : int or None
+        The leaf's, if the tree has bands.
     """
 
     leaf: int
@@ -35,6 +38,7 @@ class Rule:
     prediction: Any
     n_rows: int
     text: str
+    band: int | None = None
 
     def __repr__(self) -> str:
         return self.text
@@ -52,11 +56,11 @@ def leaf_rules(model: Model) -> Rules:
         if branch.is_leaf:
             leaf, task = branch.node, model.task
             when = f"if {rule_text(branch.rule)}" if branch.rule else "always"
-            result = f"{task.prediction_text(model, leaf)} ({task.evidence_text(model, leaf)})"
+            result = f"{prediction_text(model, leaf)} ({task.evidence_text(model, leaf)})"
             conditions, n_rows = tuple(map(clause_text, branch.rule)), int(model.tree.count[leaf])
-            rules.append(
-                Rule(leaf, conditions, predictions[leaf], n_rows, f"[{leaf}] {when} → {result}")
-            )
+            band = None if model.bands is None else int(model.bands[leaf])
+            text = f"[{leaf}] {when} → {result}"
+            rules.append(Rule(leaf, conditions, predictions[leaf], n_rows, text, band))
     return rules
 
 
@@ -74,7 +78,11 @@ def node_columns(model: Model) -> dict[str, Any]:
         "weight": tree.weight[nodes],
         "prediction": model.predictions[nodes],
     }
+    if model.bands is not None:
+        columns["band"] = model.bands[nodes]
     columns |= model.task.node_columns(model, nodes)
     columns["risk"] = path.in_user_units(tree.risk[nodes])
-    columns["collapse_alpha"] = path.in_user_units(path.alphas[path.collapse_entry[nodes]])
+    columns["collapse_alpha"] = path.in_user_units(
+        np.append(path.alphas, np.inf)[path.collapse_entry[nodes]]
+    )
     return columns

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from secateur.model.fitted import Model
+from secateur.support import some_of
 from secateur.views.phrases import count_of, figure, plain
+
+
+def prediction_text(model: Model, node: int) -> str:
+    text = model.task.prediction_text(model, node)
+    return (
+        f"{text}, band {model.bands[node]}"
+        if model.bands is not None and model.bands[node]
+        else text
+    )
 
 
 def size_text(model: Model, node: int) -> str:
@@ -96,10 +108,35 @@ def copies_text(n_copies: int) -> str:
     )
 
 
+def start_text(model: Model) -> str:
+    if not model.start_is_from_its_rows:
+        return ""
+    return "These rows also chose the given splits, so the cross-validated loss is optimistic."
+
+
+def band_texts(model: Model) -> Iterator[str]:
+    if model.bands is None:
+        return
+    (weights, means), bands = model.task.leaf_sums(model), model.bands[model.leaves]
+    quantity = model.task.quantity(model.task.shown_index(model, 0))
+    for band in range(1, bands.max() + 1):
+        is_in = bands == band
+        leaves, weight, value = model.leaves[is_in], weights[is_in].sum(), "?"
+        if weight:
+            value = figure(weights[is_in] @ means[is_in] / weight, value_digits(model))
+        rows = count_of(model.tree.count[leaves].sum(), "row")
+        listed = ("leaf " if len(leaves) == 1 else "leaves ") + some_of(leaves.tolist(), 12)
+        yield f"Band {band}: {quantity} {value} in {rows}; {listed}."
+
+
 def footnotes(model: Model) -> list[str]:
     """What a reader must know that the nodes do not show."""
     binned = [column.n_bins for column in model.schema.columns if column.n_bins]
     columns, most = count_of(len(binned), "column"), max(binned, default=0)
     bins = f"Binned: {columns} could be cut only at {most} quantiles." if binned else ""
     texts = constraints_text(model), copies_text(model.n_copies), bins, limit_text(model)
-    return [text for text in (*texts, decision_text(model)) if text]
+    return [
+        text
+        for text in (*band_texts(model), *texts, start_text(model), decision_text(model))
+        if text
+    ]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from html import escape
 
-from secateur.model.conditions import Branch, branches, condition_of
+from secateur.model.conditions import Branch, Test, branches, condition_of
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT
 from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, way_text
-from secateur.views.summaries import footnotes
+from secateur.views.summaries import footnotes, prediction_text
 
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
 
@@ -41,9 +41,13 @@ def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = 
 
 def _node_text(model: Model, branch: Branch, is_split: bool) -> str:
     node, label = branch.node, branch.label
-    way_in = condition_text(label.condition) if label else plain(model.task.target_name)
+    way_in = (
+        way_text(Test(label.condition, is_given=label.is_given))
+        if label
+        else plain(model.task.target_name)
+    )
     evidence = model.task.evidence_text(model, node, names_class=is_split)
-    prediction = model.task.prediction_text(model, node)
+    prediction = prediction_text(model, node)
     if not is_split:
         return f"[{node}] {way_in} → {prediction} ({evidence})"
     if model.task.classes is None:
@@ -73,7 +77,7 @@ def notebook_html(whole: Model) -> str:
     model, rows = whole.top(MOST_LEAVES), []
     for branch in branches(model):
         node, label = branch.node, branch.label
-        result = "…" if whole.is_split[node] else model.task.prediction_text(model, node)
+        result = "…" if whole.is_split[node] else prediction_text(model, node)
         share = model.task.bar_share(model, node)
         bar = f'<div style="background:#D55E00;height:9px;width:{share:.0%}"></div>'
         cells = [

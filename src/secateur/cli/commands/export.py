@@ -37,7 +37,7 @@ def export_flags(parser: ArgumentParser) -> None:
         help="duckdb (default), sqlite, postgres, mysql, spark, clickhouse; others untested",
     )
     add("--table", metavar="NAME", help="write a whole SELECT, and not the expression alone")
-    add("--output", choices=("prediction", "probability", "leaf"), default="prediction")
+    add("--output", choices=("prediction", "probability", "leaf", "band"), default="prediction")
     add("--label", help="the class whose probability is wanted")
     add(
         "--connection",

@@ -1,4 +1,4 @@
-"""The commands that judge a tree: evaluate, stability and refit."""
+"""The commands that judge a tree: evaluate, stability, refit and candidates."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from secateur.assess.evaluation import Evaluation
     from secateur.cli.training_table import TrainingTable
+    from secateur.fit.dataset import Dataset
+    from secateur.model.fitted import Model
 
 
 def evaluate_flags(parser: ArgumentParser) -> None:
@@ -149,11 +151,7 @@ def refit_flags(parser: ArgumentParser) -> None:
 
     secateur refit tree.json 2024.csv --out tree-2024.json
     """
-    flags.add_model(parser)
-    flags.add_data(parser)
-    parser.add_argument("--target", metavar="COLUMN", help="default: the one that it was fitted on")
-    flags.add_row_flags(parser.add_argument)
-    parser.add_argument("--group", metavar="COLUMN", help="intervals count groups, and not rows")
+    _add_model_and_rows(parser)
     parser.add_argument("--at", type=float, metavar="TIME", help="for survival's intervals")
     parser.add_argument("--out", metavar="MODEL", help="save the refitted model here")
     flags.add_json(parser)
@@ -161,22 +159,12 @@ def refit_flags(parser: ArgumentParser) -> None:
 
 def run_refit(arguments: Namespace) -> None:
     from secateur.cli.display import as_records, say_tree
-    from secateur.cli.training_table import read_fresh_table
-    from secateur.fit.dataset import read_dataset
     from secateur.fit.revising import refit_model
-    from secateur.saved.format import read_model, write_model
+    from secateur.saved.format import write_model
     from secateur.views.intervals import has_intervals, leaf_intervals
 
-    model = read_model(arguments.model)
-    arguments.target = arguments.target or model.task.target_name
-    if bool(arguments.event) != (model.follow_up is not None):
-        raise ValueError("--event is needed for a survival tree, and for no other.")
-    table = read_fresh_table(arguments.data, arguments, model)
-    for line in table.notes:
-        remark(line)
     with working("Refitting"):
-        data = read_dataset(model.settings, table.X, table.y, **table.fit_arguments, fitted=model)
-        model = refit_model(model, data)
+        model = refit_model(*_model_and_rows(arguments))
     if arguments.out:
         write_model(arguments.out, model)
     if arguments.json:
@@ -185,3 +173,50 @@ def run_refit(arguments: Namespace) -> None:
     say_tree(model)
     if has_intervals(model):
         say(f"\n{leaf_intervals(model, time=arguments.at)}")
+
+
+def candidates_flags(parser: ArgumentParser) -> None:
+    """Show each column's best split at a node of a saved tree.
+
+    secateur candidates tree.json credit.csv --node 5
+    """
+    _add_model_and_rows(parser)
+    parser.add_argument("--node", type=int, default=0, metavar="N", help="default: the root")
+    flags.add_json(parser)
+
+
+def run_candidates(arguments: Namespace) -> None:
+    from secateur.fit.candidates import find_candidates
+
+    with working("Searching"):
+        candidates = find_candidates(*_model_and_rows(arguments, will_grow=True), arguments.node)
+    if arguments.json:
+        say_json([vars(x) | {"split": x.split._to_json()} for x in candidates])
+    else:
+        say(str(candidates))
+
+
+def _add_model_and_rows(parser: ArgumentParser) -> None:
+    flags.add_model(parser)
+    flags.add_data(parser)
+    parser.add_argument("--target", metavar="COLUMN", help="default: the one that it was fitted on")
+    flags.add_row_flags(parser.add_argument)
+    parser.add_argument("--group", metavar="COLUMN", help="the rows of a group count once")
+
+
+def _model_and_rows(arguments: Namespace, will_grow: bool = False) -> tuple[Model, Dataset]:
+    from secateur.cli.training_table import read_fresh_table
+    from secateur.fit.dataset import read_dataset
+    from secateur.saved.format import read_model
+
+    model = read_model(arguments.model)
+    arguments.target = arguments.target or model.task.target_name
+    if bool(arguments.event) != (model.follow_up is not None):
+        raise ValueError("--event is needed for a survival tree, and for no other.")
+    table = read_fresh_table(arguments.data, arguments, model)
+    for line in table.notes:
+        remark(line)
+    by_row = table.fit_arguments
+    return model, read_dataset(
+        model.settings, table.X, table.y, **by_row, fitted=model, will_grow=will_grow
+    )

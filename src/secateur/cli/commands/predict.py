@@ -41,6 +41,8 @@ def run_predict(arguments: Namespace) -> None:
     def score(X: pa.Table) -> pa.Table:
         leaves = predictor.leaves(X, model.settings.n_jobs)
         columns = {"prediction": predictions.take(leaves)}
+        if model.bands is not None:
+            columns["band"] = model.bands[leaves]
         if arguments.probabilities and classes is not None:
             for index, label in enumerate(classes.tolist()):
                 columns[probability_name(label)] = model.tree.value[leaves, index]

@@ -1,9 +1,11 @@
-"""The commands that need only a saved model: show, prune, steps and report."""
+"""The commands that need only a saved model: show, prune, bands, steps and report."""
 
 from __future__ import annotations
 
+import json
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from secateur.cli.console import say, say_json, working
 from secateur.settings import RULES, check_option
 
 if TYPE_CHECKING:
+    from secateur.model.fitted import Model
     from secateur.path.pruning_path import PruningPath
 
 
@@ -27,6 +30,7 @@ def show_flags(parser: ArgumentParser) -> None:
     for view, text in {
         "rules": "one rule per leaf",
         "nodes": "a table of the nodes, as CSV",
+        "splits": "the splits as JSON, to edit and give to `fit --start`",
         "path": "the whole pruning path",
         "importance": "each column's share of the gain",
         "intervals": "a confidence interval for each leaf",
@@ -61,7 +65,12 @@ def run_show(arguments: Namespace) -> None:
     elif view in ("costs", "survival"):
         raise ValueError(f"--{view} is a picture. Add --plot FILE.")
 
-    if arguments.json:
+    if view == "splits":
+        from secateur.fit.steering import splits_of
+
+        splits = splits_of(model)
+        print(json.dumps(splits and splits._to_json(), ensure_ascii=False, indent=2))
+    elif arguments.json:
         content = as_json(model) | {"nodes": as_records(node_columns(model))}
         content["importance"] = dict(zip(model.schema.names, model.importances(False), strict=True))
         if view == "intervals":
@@ -98,9 +107,7 @@ def prune_flags(parser: ArgumentParser) -> None:
     add("--alpha", type=float, help="the best subtree at this price per leaf")
     add("--rule", choices=RULES, help="this rule's choice on the curve")
     add("--nodes", type=node_numbers, metavar="N,N", help="make these nodes leaves")
-    parser.add_argument("--out", metavar="MODEL", help="save the result here")
-    parser.add_argument("--plot", metavar="FILE", help=f"draw it in {flags.PICTURE_OUT}")
-    flags.add_json(parser)
+    _add_revision_outputs(parser)
 
 
 def node_numbers(text: str) -> list[int]:
@@ -108,14 +115,41 @@ def node_numbers(text: str) -> list[int]:
 
 
 def run_prune(arguments: Namespace) -> None:
-    from secateur.cli.display import as_json, picture_of, picture_saver, say_tree
     from secateur.fit.revising import prune_model
+
+    way = {name: getattr(arguments, name) for name in ("alpha", "rule", "leaves", "nodes")}
+    _revise(arguments, lambda model: prune_model(model, **way))
+
+
+def bands_flags(parser: ArgumentParser) -> None:
+    """Merge a saved tree's leaves into ordered groups, such as rating grades.
+
+    secateur bands tree.json 5 --out graded.json
+    """
+    flags.add_model(parser)
+    parser.add_argument("n_bands", type=int, metavar="N", help="band 1 has the lowest values")
+    _add_revision_outputs(parser)
+
+
+def run_bands(arguments: Namespace) -> None:
+    from secateur.fit.revising import with_bands
+
+    _revise(arguments, lambda model: with_bands(model, arguments.n_bands))
+
+
+def _add_revision_outputs(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="MODEL", help="save the result here")
+    parser.add_argument("--plot", metavar="FILE", help=f"draw it in {flags.PICTURE_OUT}")
+    flags.add_json(parser)
+
+
+def _revise(arguments: Namespace, change: Callable[[Model], Model]) -> None:
+    from secateur.cli.display import as_json, picture_of, picture_saver, say_tree
     from secateur.saved.format import read_model, write_model
 
     save_picture = picture_saver(arguments.plot)
-    way = {name: getattr(arguments, name) for name in ("alpha", "rule", "leaves", "nodes")}
     with working("Pruning"):
-        model = prune_model(read_model(arguments.model), **way)
+        model = change(read_model(arguments.model))
     if arguments.out:
         write_model(arguments.out, model)
     save_picture(lambda: picture_of(model))

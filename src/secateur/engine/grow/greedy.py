@@ -2,46 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
-from secateur.engine.grow.nodes import grow_nodes
+from secateur.engine.grow.grower import CELLS_PER_CALL, Grower, growth_params, join_pieces
+from secateur.engine.grow.start import Start, place_start
 from secateur.engine.grow.structure import Grown
-from secateur.engine.presort.columns import Layout, SortedColumns
-from secateur.engine.presort.row_lists import CodedColumns
-from secateur.engine.presort.sorting import MOST_VALUES
-from secateur.engine.split.criteria import Criterion
-from secateur.engine.split.histograms import Histogram
+from secateur.engine.presort.columns import SortedColumns
 from secateur.engine.split.state import (
-    ANY_COLUMN,
-    CANDIDATE,
-    GROWN,
-    MAX_SURROGATES,
-    PENDING,
-    RUN,
-    GrowthParams,
     Output,
-    Training,
-    Workspace,
 )
 from secateur.engine.target import Sample, Target
-from secateur.engine.tree_sums import find_parents
 from secateur.engine.workers import Workers
-from secateur.model.arrays import Ints, Records, spans
-from secateur.model.tree import SPLIT
+from secateur.model.arrays import Floats, Ints, Records
 from secateur.settings import Settings
-
-_CELLS_PER_CALL = 4_000_000  # about 10 ms, which keeps threads even and the progress bar moving
-_NODES_PER_CALL = 16_384
-CHAIN_DEPTH = 100  # an even tree of a billion rows is 30 deep
-
-_MOST_SUMS = 1 << 22  # 32 MB a thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,136 +30,47 @@ class GreedyBuilder:
     target: Target
     settings: Settings
     automatic_leaf_size: int
+    start: Start
+    events: Floats  # by row of the table; empty if there is no `min_events`
 
     can_share_threads: ClassVar[bool] = True
 
     def build(self, sample: Sample, workers: Workers) -> Grown:
         # In two steps, so that the grower's lists are freed before its pieces are joined.
-        pieces, rows = _grow_pieces(self.grower(sample, workers), workers)
-        return workers.call(join_pieces, pieces, rows)
+        pieces, rows = _grow_pieces(
+            self.grower(sample, workers), self.start, self.settings.grow, workers
+        )
+        grown = workers.call(join_pieces, pieces, rows)
+        self.columns.tidy_cuts(grown.splits)
+        return grown
 
     def grower(self, sample: Sample, workers: Workers) -> Grower:
         n_columns = len(self.columns.column_info)
         params = growth_params(
             self.settings, self.target, sample, n_columns, self.automatic_leaf_size
         )
-        return Grower(self.columns, self.target, sample, params, workers)
-
-
-def automatic_leaf_size(n_rows: int, n_copies: int = 0) -> int:
-    """5 distinct rows, so that no leaf is one person's or one mistake's; fewer in a tiny table."""
-    n_distinct = n_rows - n_copies
-    size = min(max(n_distinct // 10 - 4, 1), 5)
-    return size if size == 1 else round(size * n_rows / n_distinct)
-
-
-def growth_params(
-    settings: Settings, target: Target, sample: Sample, n_columns: int, automatic_leaf_size: int
-) -> GrowthParams:
-    """The settings that bear on growth, in the kernel's units."""
-
-    def in_rows(size: Any) -> int:
-        rows = size if isinstance(size, Integral) else math.ceil(float(size) * sample.size)
-        return min(int(rows), sample.size + 1)
-
-    is_automatic = settings.min_samples_leaf == "auto"
-    min_leaf = in_rows(automatic_leaf_size if is_automatic else settings.min_samples_leaf)
-    min_gain = 0.0
-    if settings.min_impurity_decrease:
-        with np.errstate(over="ignore"):
-            min_gain = float(np.ldexp(float(settings.min_impurity_decrease), -target.exponent))
-        min_gain *= sample.total(target.scaled_weights) / target.gain_factor
-    max_depth = sample.size if settings.max_depth is None else settings.max_depth
-    return GrowthParams(
-        min_leaf=min_leaf,
-        min_split=max(in_rows(settings.min_samples_split), 2 * min_leaf),
-        max_depth=int(min(max_depth, sample.size)),
-        min_gain=float(min_gain),
-        uses_surrogates=settings.missing == "surrogate",
-        n_runner_ups=min(int(settings.runner_ups), n_columns - 1),
-        chain_depth=CHAIN_DEPTH if is_automatic or settings.is_validated else sample.size,
-    )
-
-
-class Grower:
-    """One tree's rows and lists, and the pieces of it that have been grown so far."""
-
-    def __init__(
-        self,
-        columns: SortedColumns,
-        target: Target,
-        sample: Sample,
-        params: GrowthParams,
-        workers: Workers,
-    ) -> None:
-        self.columns, self.target, self.sample, self.params = columns, target, sample, params
-        rows = target.row_order(sample)
-        is_weighted = sample.counts is not None or not target.has_equal_weights
-        self.training = Training(
-            table=columns.table,
-            columns=columns.column_info,
-            coded=columns.coded,
-            lists=columns.lists_of(rows, workers),
-            rows=rows,
-            counts=np.empty(0, np.int64) if sample.counts is None else sample.counts,
-            weights=sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
-            units=columns.units,
-        )
-        skips_missing = params.uses_surrogates and columns.column_info["n_missing"].any()
-        self.is_plain = not (skips_missing or columns.column_info["direction"].any())
-        self._idle: list[tuple[Criterion, Workspace, Histogram | None]] = []
-        self.pieces: list[Output] = []
-
-    def root(self) -> Records:
-        stop, n_coded = len(self.training.rows), len(self.training.coded.columns)
-        return np.array([(0, stop, 0, -np.inf, np.inf, n_coded, ANY_COLUMN, 0, 0)], PENDING)
-
-    def grow_some(
-        self, pending: Records, cells: int = _CELLS_PER_CALL, max_depth: int | None = None
-    ) -> Records:
-        """Grow from the last pending node for about `cells`, and give those that still pend."""
-        n_rows = len(self.training.rows)
-        try:
-            criterion, work, sums = self._idle.pop()
-        except IndexError:
-            criterion = self.target.criterion(self.sample, self.is_plain)
-            has_counts = self.sample.counts is not None
-            n_units = int(self.columns.units.max(initial=-1)) + 1
-            work = new_workspace(self.columns.layout, self.params, n_rows, has_counts, n_units)
-            sums = new_histogram(criterion, self.columns.coded, self.params)
-        params = self.params if max_depth is None else self.params._replace(max_depth=max_depth)
-        n_nodes = min(2 * n_rows, _NODES_PER_CALL, len(pending) << min(params.max_depth + 1, 16))
-        output = new_output(self.columns.layout, params, n_nodes)
-        stack = np.empty(len(pending) + n_nodes + 1, PENDING)
-        stack[: len(pending)] = pending
-        budget = cells // len(self.columns.column_info) + 1
-        n_left = grow_nodes(
-            criterion,
-            self.training,
+        return Grower(
+            self.columns,
+            self.target,
+            sample,
             params,
-            work,
-            sums,
-            stack,
-            len(pending),
-            output,
-            budget,
-            params.uses_surrogates or None,
+            workers,
+            events=self.events,
+            barred=self.start.barred,
         )
-        self._idle.append((criterion, work, sums))
-        self.pieces.append(written_part(output))
-        return stack[:n_left].copy()
-
-    def grown(self) -> Grown:
-        return join_pieces(self.pieces, self.training.rows)
 
 
-def _grow_pieces(grower: Grower, workers: Workers) -> tuple[list[Output], Ints]:
-    def grow_some(pending: Records, cells: int = _CELLS_PER_CALL) -> Records:
-        remaining = grower.grow_some(pending, cells)
+def _grow_pieces(
+    grower: Grower, start: Start, grows: bool, workers: Workers
+) -> tuple[list[Output], Ints]:
+    def grow_some(pending: Records, cells: int = CELLS_PER_CALL) -> Records:
+        remaining = grower.grow_some(pending, cells, max_depth=None if grows else 0)
         workers.advance((_rows_in(pending) - _rows_in(remaining)) / len(grower.training.rows))
         return remaining
 
     pending = grower.root()
+    if start.root:
+        pending = np.concatenate([leaf.job for leaf in place_start(grower, start).leaves()][::-1])
     if workers.has_pool:
         _share_out(grow_some, pending, workers)
     else:
@@ -204,8 +93,7 @@ def _share_out(grow_some: Callable[..., Records], root: Records, workers: Worker
         # With a thread still idle, come back as soon as one node is split.
         is_short = len(waiting) + len(running) < n_threads
         running |= {
-            workers.submit(grow_some, stack, 0 if is_short else _CELLS_PER_CALL)
-            for stack in waiting
+            workers.submit(grow_some, stack, 0 if is_short else CELLS_PER_CALL) for stack in waiting
         }
         done, running = wait(running, return_when=FIRST_COMPLETED)
         waiting = [stack for future in done if len(stack := future.result())]
@@ -213,99 +101,3 @@ def _share_out(grow_some: Callable[..., Records], root: Records, workers: Worker
 
 def _rows_in(pending: Records) -> int:
     return int((pending["stop"] - pending["start"]).sum()) if len(pending) else 0
-
-
-def join_pieces(pieces: list[Output], rows: Ints) -> Grown:
-    nodes, splits, categories = pieces[0][:3]
-    if len(pieces) > 1:
-        n_splits = n_categories = 0
-        for piece in pieces:
-            piece.nodes["split"] += n_splits * (piece.nodes["split"] >= 0)
-            piece.splits["categories_start"] += n_categories
-            piece.splits["categories_stop"] += n_categories
-            n_splits, n_categories = (
-                n_splits + len(piece.splits),
-                n_categories + len(piece.categories),
-            )
-        nodes, splits, categories = (_concatenate([piece[i] for piece in pieces]) for i in range(3))
-        preorder = np.argsort(nodes["start"].astype(np.int64) << 32 | nodes["depth"], kind="stable")
-        nodes = nodes.take(preorder)
-        if (np.diff(preorder) < 0).any():
-            splits, categories = _in_node_order(nodes, splits, categories)
-    parent = np.empty(len(nodes), np.int32)
-    find_parents(nodes["depth"].copy(), parent, np.empty_like(parent))
-    return Grown(nodes, splits, categories, parent, rows)
-
-
-def _in_node_order(nodes: Records, splits: Records, categories: Ints) -> tuple[Records, Ints]:
-    """As one thread would have written them, so that a saved file never depends on timing."""
-    inner = np.flatnonzero(nodes["split"] >= 0)
-    before = nodes["n_runner_ups"][inner]
-    sizes = before + 1 + nodes["n_surrogates"][inner]
-    splits = splits.take(spans(nodes["split"][inner] - before, sizes))
-    nodes["split"][inner] = sizes.cumsum() - sizes + before
-    sizes = splits["categories_stop"] - splits["categories_start"]
-    categories = categories.take(spans(splits["categories_start"], sizes))
-    splits["categories_stop"] = sizes.cumsum()
-    splits["categories_start"] = splits["categories_stop"] - sizes
-    return splits, categories
-
-
-def _concatenate(parts: list[Any]) -> Any:
-    # As bytes, because NumPy copies records a field at a time.
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
-
-
-def new_workspace(
-    layout: Layout, params: GrowthParams, n_rows: int, has_counts: bool, n_units: int = 0
-) -> Workspace:
-    return Workspace(
-        counts=np.empty(n_rows if has_counts else 0, np.int64),
-        units=np.empty(n_rows if n_units else 0, np.int32),
-        row_unit_sums=np.empty(n_rows if n_units else 0, RUN),
-        votes=np.empty(n_rows if params.uses_surrogates else 0),
-        sides=np.empty(n_rows, np.int8),
-        destinations=np.empty(n_rows, np.uint32),
-        arranged=np.empty(n_rows, np.uint32),
-        spill=np.empty(n_rows, np.uint32),
-        unit_sums=np.empty(n_units, RUN),
-        value_ends=np.empty(MOST_VALUES, np.uint32),
-        run_starts=np.empty(layout.most_runs + 1, np.int64),
-        runs=np.empty(layout.most_runs, RUN),
-        run_order=np.empty(max(layout.most_runs, MOST_VALUES), np.uint32),
-        run_keys=np.empty(layout.most_runs),
-        category_sides=np.empty(layout.n_category_slots, np.int8),
-        candidates=np.zeros(len(layout.column_info), CANDIDATE),
-    )
-
-
-def new_histogram(
-    criterion: Criterion, coded: CodedColumns, params: GrowthParams
-) -> Histogram | None:
-    """Surrogates and runners-up read every column's list, so for them sums would save nothing."""
-    if not hasattr(criterion, "n_sums") or params.uses_surrogates:
-        return None
-    width = criterion.n_sums()
-    n_values = 0 if params.n_runner_ups else min(coded.first_values[-1], _MOST_SUMS // width)
-    sides = (np.zeros((min(n_values, MOST_VALUES) + 1, width)) for _ in range(2))
-    return Histogram(np.empty((n_values, width)), *sides)
-
-
-def new_output(
-    layout: Layout, params: GrowthParams, n_nodes: int, categories_per_node: int = 8
-) -> Output:
-    return Output(
-        nodes=np.empty(n_nodes, GROWN),
-        splits=np.empty(n_nodes + MAX_SURROGATES + params.n_runner_ups, SPLIT),
-        categories=np.empty(2 * layout.n_category_slots + categories_per_node * n_nodes, np.int32),
-        filled=np.zeros(3, np.int64),
-    )
-
-
-def written_part(output: Output) -> Output:
-    """A copy without the room to spare. It goes by bytes, as NumPy copies records by the field."""
-    nodes, splits, categories = (
-        part[:size].view(np.uint8).copy().view(part.dtype)
-        for part, size in zip(output[:3], output.filled.tolist(), strict=True)
-    )
-    return Output(nodes, splits, categories, output.filled)

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.grow.greedy import GreedyBuilder, Grower
+from secateur.engine.grow.greedy import GreedyBuilder
+from secateur.engine.grow.grower import Grower
+from secateur.engine.grow.start import Placed, place_start
 from secateur.engine.grow.structure import (
     Grown,
     PartialTree,
@@ -78,10 +80,14 @@ class LookaheadBuilder(GreedyBuilder):
             price = np.ldexp(alpha, -target.exponent) * sample.total(target.scaled_weights)
         prices = min(price, np.finfo(float).max / max_leaves) * np.arange(max_leaves)
         evaluator = SplitEvaluator(self.grower(sample, workers), grower, max_leaves)
-        structure = _as_structure(_best_subtree(grower, evaluator, prices, workers))
+        subtree = _best_subtree(grower, place_start(grower, self.start), evaluator, prices, workers)
+        structure = _as_structure(subtree)
+        self.columns.tidy_cuts(structure.splits)
 
         leaves = Router(structure).leaves(self.columns.table)
-        grown, _ = estimate_nodes(structure, target, sample, leaves, is_plain=grower.is_plain)
+        criterion = target.criterion(sample, grower.is_plain)
+        grown, _ = estimate_nodes(structure, target, sample, leaves, criterion=criterion)
+        grown.nodes["is_given"] = [node.least[0] == np.inf for node, _ in subtree]
         # The kernel noted each column's best gain, and not that of the cut which it was given.
         is_split = grown.nodes["split"] >= 0
         grown.splits["gain"] = fall_in_loss(grown.parent, grown.nodes["loss"])[is_split]
@@ -89,11 +95,18 @@ class LookaheadBuilder(GreedyBuilder):
 
 
 def _best_subtree(
-    grower: Grower, evaluator: SplitEvaluator, prices: Floats, workers: Workers
+    grower: Grower, start: Placed, evaluator: SplitEvaluator, prices: Floats, workers: Workers
 ) -> list[tuple[_Node, int]]:
     """Its nodes in preorder, each with its number of leaves. `prices` go by number of splits."""
     max_leaves = len(prices)
-    root = _Node(grower.root(), evaluator.least_risks(grower.root(), GREEDY))
+
+    def as_node(placed: Placed) -> _Node:
+        if placed.made is None:
+            return _Node(placed.job, evaluator.least_risks(placed.job, GREEDY))
+        never_a_leaf, children = np.array([np.inf]), tuple(map(as_node, placed.children))
+        return _Node(placed.job, never_a_leaf, made=placed.made, children=children)
+
+    root = as_node(start)
 
     def costs() -> Floats:
         least = _least_risks(root, max_leaves)
@@ -201,9 +214,7 @@ class SplitEvaluator:
         nodes = [piece.nodes for piece in self.scratch.pieces]
         if nodes[0]["split"][0] < 0:
             return np.inf
-        return float(
-            sum(piece_nodes["loss"][piece_nodes["split"] < 0].sum() for piece_nodes in nodes)
-        )
+        return float(sum(part["loss"][part["split"] < 0].sum() for part in nodes))
 
     def _grow(self, job: Records, choice: Choice, n_splits_deep: int) -> None:
         grower, pending = self.scratch, forced_split(job, choice)
@@ -228,8 +239,8 @@ class _CutSearch:
         self._judge: Callable[[Choice], float] = lambda choice: evaluator.loss(
             job, choice, n_splits_deep
         )
-        self._own = self._best = Choice(column)
-        self.loss = self._judge(self._own)
+        self._searched = self._best = Choice(column)
+        self.loss = self._judge(self._searched)
         self._cuts: Ints = np.empty(0, np.intp)
         first = evaluator.scratch.pieces[0]
         if self.loss == np.inf or first.splits["test"][0] == BY_SUBSET:
@@ -243,18 +254,21 @@ class _CutSearch:
 
         sizes = (source.counts[rows] if len(source.counts) else np.ones(len(rows), int)).cumsum()
         cuts = np.flatnonzero(values[1:n_present] > values[: n_present - 1]) + 1
-        on_left = sizes[cuts - 1] + (sizes[-1] - sizes[n_present - 1]) * (
-            self._missing_side == LEFT
-        )
-        self._cuts = cuts[
-            np.minimum(on_left, sizes[-1] - on_left) >= evaluator.scratch.params.min_leaf
-        ]
+        params = evaluator.scratch.params
+        limits: list[tuple[Any, float]] = [(sizes, params.min_leaf)]
+        if params.min_events:
+            limits.append((source.events[rows].cumsum(), params.min_events))
+        for running, least in limits:
+            of_missing = running[-1] - running[n_present - 1] if self._missing_side == LEFT else 0
+            on_left = running[cuts - 1] + of_missing
+            cuts = cuts[np.minimum(on_left, running[-1] - on_left) >= least]
+        self._cuts = cuts
         if len(self._cuts) < 2 - (split["test"] == BY_MISSING):
             self._cuts = self._cuts[:0]
             return
         n_below = np.searchsorted(values[:n_present], split["below"], side="right")
-        self._place = min(int(np.searchsorted(self._cuts, n_below)), len(self._cuts) - 1)
-        self._tried = set() if split["test"] == BY_MISSING else {self._place}
+        self._index = min(int(np.searchsorted(self._cuts, n_below)), len(self._cuts) - 1)
+        self._tried = set() if split["test"] == BY_MISSING else {self._index}
         wanted = np.multiply(_QUANTILES, sizes[n_present - 1])
         for index in np.searchsorted(sizes[self._cuts - 1], wanted).tolist():
             self._try(index)
@@ -262,15 +276,15 @@ class _CutSearch:
     def refined(self) -> list[Choice]:
         step = (len(self._cuts) + 7) // 8
         while step:
-            centre = self._place
+            centre = self._index
             self._try(centre - step)
             self._try(centre + step)
             step = (step + 1) // 2 if step > 1 else 0
         spread = [self._cuts[int(share * len(self._cuts))] for share in _SPREAD if len(self._cuts)]
-        return [self._best, self._own, *map(self._choice, spread)]
+        return [self._best, self._searched, *map(self._choice, spread)]
 
     def _choice(self, n_low: Any) -> Choice:
-        return Choice(self._own.column, int(n_low), self._missing_side)
+        return Choice(self._searched.column, int(n_low), self._missing_side)
 
     def _try(self, index: int) -> None:
         index = min(max(index, 0), len(self._cuts) - 1)
@@ -279,4 +293,4 @@ class _CutSearch:
         self._tried.add(index)
         choice = self._choice(self._cuts[index])
         if (loss := self._judge(choice)) < self.loss * (1 - SPLIT_TIE):
-            self.loss, self._best, self._place = loss, choice, index
+            self.loss, self._best, self._index = loss, choice, index

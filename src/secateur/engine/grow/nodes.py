@@ -68,14 +68,21 @@ def grow_nodes(
         output.filled[NODES] += 1
         node["start"], node["stop"], node["depth"], node["split"] = start, stop, depth, -1
         node["n_surrogates"] = node["n_runner_ups"] = node["heavier_side"] = 0
+        node["is_given"] = False
         node["value"], node["loss"], is_pure = load_node(criterion, rows, lowest, highest)
         count = load_counts(training.counts, rows, work.counts)
         if is_pure or count < params.min_split or depth >= params.max_depth:
             continue
-        for row in range(len(rows) if len(work.units) else 0):
-            work.units[row] = training.units[rows[row]]
+        _load_rows(training, rows, work)
 
-        constraints = NodeConstraints(work.counts, params.min_leaf, SPLIT_TIE * node["loss"])
+        constraints = NodeConstraints(
+            work.counts,
+            params.min_leaf,
+            work.events,
+            params.min_events,
+            job["missing_side"],
+            SPLIT_TIE * node["loss"],
+        )
         n_histograms, most_promising_column = wide(0), wide(-1)
         if sums is not None:
             room = len(sums.by_value)
@@ -94,34 +101,64 @@ def grow_nodes(
         if column < 0:
             continue
         candidate = work.candidates[column]
-        direction = training.columns[column]["direction"] * (
-            candidate["n_low"] < candidate["n_present"]
-        )
+        # Parting missing values from the others has no order, so no constraint bears on it.
+        is_ordered = candidate["n_low"] < candidate["n_present"]
+        direction = training.columns[column]["direction"] * is_ordered
         is_free_cut = job["column"] == ANY_COLUMN and training.columns[column]["test"] != BY_SUBSET
         if is_free_cut and would_chain(candidate, depth, params, constraints.tolerance):
             items = training.lists[column][start:stop]
             move_to_middle(criterion, items, wide(direction), params, constraints, candidate)
         _adopt_split(
-            training, column, node, params, constraints.tolerance, work, output, surrogates
+            training, column, job, node, params, constraints.tolerance, work, output, surrogates
         )
         n_left, left_count = _divide_rows(rows, work)
         if max(left_count, count - left_count) >= params.min_split and depth + 1 < params.max_depth:
             _divide_lists(training, n_histograms, start, stop, n_left, work)
 
-        right, left = stack[n_pending], stack[n_pending + 1]
+        right, left = stack[n_pending], stack[n_pending + 1]  # the first of which is `job`
         n_pending += 2
-        left["start"], left["stop"], right["start"] = start, start + n_left, start + n_left
-        left["lowest"], left["highest"] = lowest, highest
-        left["depth"] = right["depth"] = depth + 1
-        left["column"] = right["column"] = ANY_COLUMN
-        left["n_histograms"] = n_histograms
-        left["n_low"] = right["n_low"] = 0
+        _make_children(job, n_left, left)
         if direction:
             left_value = load_node(criterion, rows[:n_left], lowest, highest)[0]
             right_value = load_node(criterion, rows[n_left:], lowest, highest)[0]
             bounds = child_bounds(direction, lowest, highest, left_value, right_value)
             left["lowest"], left["highest"], right["lowest"], right["highest"] = bounds
     return n_pending
+
+
+@kernel
+def divide_given(
+    training: Training, work: Workspace, stack: Records, output: Output, surrogates: bool | None
+) -> None:
+    """Divide a node whose split is already in `output`, with its rows' sides in `work.sides`.
+
+    The node is the first of `stack`, and its right and left children take the first two places.
+    """
+    job, node, column = stack[0], output.nodes[0], output.splits[0]["column"]
+    start, stop = job["start"], job["stop"]
+    rows = training.rows[start:stop]
+    load_counts(training.counts, rows, work.counts)
+    if surrogates is not None:
+        _load_rows(training, rows, work)
+        for coded_column in training.coded.columns[: job["n_histograms"]]:
+            _make_list(training, coded_column, start, stop, work)
+        job["n_histograms"] = 0
+    _send_undecided_rows(training, wide(column), job, node, work, output, surrogates)
+    n_left, _ = _divide_rows(rows, work)
+    _divide_lists(training, job["n_histograms"], start, stop, n_left, work)
+    _make_children(job, n_left, stack[1])
+
+
+@inlined
+def _make_children(job: Any, n_left: int, left: Any) -> None:
+    """Fill in the left child, and turn the job into its own right child."""
+    job["depth"] += 1
+    job["column"], job["n_low"], job["missing_side"] = ANY_COLUMN, 0, UNDECIDED
+    left["start"], left["stop"] = job["start"], job["start"] + n_left
+    left["depth"], left["lowest"], left["highest"] = job["depth"], job["lowest"], job["highest"]
+    left["n_histograms"], left["barred"] = job["n_histograms"], job["barred"]
+    left["column"], left["n_low"], left["missing_side"] = ANY_COLUMN, 0, UNDECIDED
+    job["start"] += n_left
 
 
 @inlined
@@ -167,6 +204,14 @@ def load_counts(table_counts: Ints, rows: Ints, counts: Ints) -> int:
 
 
 @inlined
+def _load_rows(training: Training, rows: Ints, work: Workspace) -> None:
+    for row in range(len(rows) if len(work.units) else 0):
+        work.units[row] = training.units[rows[row]]
+    for row in range(len(rows) if len(work.events) else 0):
+        work.events[row] = training.events[rows[row]]
+
+
+@inlined
 def _make_list(training: Training, column: int, start: int, stop: int, work: Workspace) -> None:
     column_info = training.columns[column]
     list_by_codes(
@@ -188,13 +233,14 @@ def _search_columns(
     constraints: NodeConstraints,
     work: Workspace,
 ) -> None:
-    """Fill each column's candidate, or only that of the column which the job dictates.
+    """Fill each column's candidate, or only that of the column which the job forces.
 
-    The most promising column goes first, so that the others have a high bar to clear. It does so in
+    The most promising column goes first, so that the others have more to beat. It does so in
     turn -1, since a call before the loop would have the whole search inlined, and compiled, twice.
     """
     start, stop, gain_to_beat = job["start"], job["stop"], params.min_gain - constraints.tolerance
     rows, is_free = training.rows[start:stop], job["column"] == ANY_COLUMN
+    is_barred = training.barred[job["barred"]]
     for turn in range(-1 if most_promising_column >= 0 else 0, len(training.columns)):
         column = most_promising_column if turn < 0 else turn
         column_info, candidate = training.columns[column], work.candidates[column]
@@ -203,7 +249,8 @@ def _search_columns(
             continue
         has_histogram = column_info["coded_index"] < job["n_histograms"]
         is_outdone = is_free and has_histogram and candidate["gain_upper_bound"] <= gain_to_beat
-        if is_outdone or not (is_free or job["column"] == column):
+        is_allowed = (is_free or job["column"] == column) and not is_barred[column]
+        if is_outdone or not is_allowed:
             candidate["adjusted_gain"] = NO_GAIN
             continue
         if has_histogram:
@@ -213,16 +260,19 @@ def _search_columns(
         raised = search_column(
             criterion, items, column_info, candidate, params, constraints, gain_to_beat, work
         )
-        # A column before the most promising column need only tie with it.
+        # A column before the most promising one need only tie with it.
         gain_to_beat = max(gain_to_beat, raised - 2 * constraints.tolerance) if turn < 0 else raised
         if job["n_low"]:
-            candidate["n_low"], candidate["missing_side"] = job["n_low"], job["missing_side"]
+            candidate["n_low"] = job["n_low"]
+        if job["missing_side"] != UNDECIDED:
+            candidate["missing_side"] = job["missing_side"]
 
 
 @helper
 def _adopt_split(
     training: Training,
     column: int,
+    job: Any,
     node: Any,
     params: GrowthParams,
     tolerance: float,
@@ -231,7 +281,7 @@ def _adopt_split(
     surrogates: bool | None,
 ) -> None:
     """Write the node's splits, and give every row a side."""
-    start, stop = wide(node["start"]), wide(node["stop"])
+    start, stop = job["start"], job["stop"]
     sides = work.sides[: stop - start]
     for row in range(len(sides)):
         sides[row] = UNDECIDED
@@ -247,9 +297,25 @@ def _adopt_split(
         node["n_runner_ups"] += 1
     node["split"] = output.filled[SPLITS]
     write_split(training, column, start, stop, work, output)
+    _send_undecided_rows(training, column, job, node, work, output, surrogates)
+
+
+@inlined
+def _send_undecided_rows(
+    training: Training,
+    column: int,
+    job: Any,
+    node: Any,
+    work: Workspace,
+    output: Output,
+    surrogates: bool | None,
+) -> None:
+    """Find the node's surrogates and its heavier side, for the rows that its split leaves."""
+    rows = training.rows[job["start"] : job["stop"]]
+    sides = work.sides[: len(rows)]
     if surrogates is not None:
-        node["n_surrogates"] = add_surrogates(training, column, start, stop, work, output)
-    node["heavier_side"] = heavier_side(sides, training.rows[start:stop], training.weights)
+        node["n_surrogates"] = add_surrogates(training, column, job, work, output)
+    node["heavier_side"] = heavier_side(sides, rows, training.weights)
     if surrogates is not None:
         for row in range(len(sides)):
             if sides[row] == UNDECIDED:
@@ -280,6 +346,7 @@ def _divide_rows(rows: Ints, work: Workspace) -> tuple[int, int]:
     n_left = n_right = left_count = 0
     for row in range(len(rows)):
         is_right, table_row = wide(work.sides[row]), rows[row]
+        # With no branch, which would be guessed wrong. GOES_RIGHT is GOES_LEFT << 1.
         work.destinations[row] = (GOES_LEFT << is_right) + n_left + is_right * (n_right - n_left)
         rows[np.uint64(n_left)] = work.spill[np.uint64(n_right)] = table_row
         left_count += copies_of(work.counts, row) * (1 - is_right)

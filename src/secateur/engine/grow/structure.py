@@ -8,6 +8,7 @@ import numpy as np
 
 from secateur.engine.grow.nodes import child_bounds, estimate_node
 from secateur.engine.prune import find_path
+from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.state import GROWN
 from secateur.engine.target import Membership, Sample, Target
 from secateur.engine.tree_sums import add_children_to_parents, renumber
@@ -74,7 +75,7 @@ def estimate_nodes(
     leaves: Ints,
     *,
     directions: Ints | None = None,
-    is_plain: bool = False,
+    criterion: Criterion | None = None,
 ) -> tuple[Grown, Ints]:
     """What growth would have given had it made these splits, and each node's number in `structure`.
 
@@ -89,7 +90,7 @@ def estimate_nodes(
         nodes[field] = structure.nodes[field][order]
     nodes["split"][left[order] == 0] = -1
 
-    criterion, rows = target.criterion(sample, is_plain), target.row_order(sample)
+    criterion, rows = criterion or target.criterion(sample, False), target.row_order(sample)
     pending = [(0, 0, len(rows), -np.inf, np.inf)]
     while pending:
         node, start, stop, lowest, highest = pending.pop()
@@ -135,7 +136,8 @@ def fall_in_loss(parent: Ints, loss: Floats) -> Floats:
 
 
 def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathArrays]:
-    return number_along_path(describe_nodes(grown, target, sample), target.exponent)
+    tree = describe_nodes(grown, target, sample)
+    return number_along_path(tree, target.exponent, np.flatnonzero(grown.nodes["is_given"]))
 
 
 def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:
@@ -174,11 +176,13 @@ def _indices_with_gains(inner: Records) -> list[Ints]:
     return [inner["split"][inner["n_runner_ups"] >= back] - back for back in range(most + 1)]
 
 
-def number_along_path(tree: Tree, exponent: int) -> tuple[Tree, PathArrays]:
+def number_along_path(
+    tree: Tree, exponent: int, given: Ints | None = None
+) -> tuple[Tree, PathArrays]:
     """Find the path of a tree that is in preorder and has no `left` yet, and renumber it."""
-    path = find_path(tree.parent, tree.risk, exponent)
+    path = find_path(tree.parent, tree.risk, exponent, given=given)
     n_nodes = len(tree.parent)
-    old, free = np.empty(n_nodes, np.intp), 2 * path.n_leaves - 1
+    old, free = np.empty(n_nodes, np.intp), np.append(2 * path.n_leaves - 1, 1)
     new, parent, left = (np.empty(n_nodes, np.int32) for _ in range(3))
     renumber(tree.parent, path.collapse_entry, free, new, old, parent, left)
     nodes = tree.nodes.take(old)

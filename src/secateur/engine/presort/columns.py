@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from secateur.engine.presort.rounding import RoundUp, are_whole
 from secateur.engine.presort.row_lists import (
     COLUMN,
     FEW_CATEGORIES,
@@ -24,6 +26,7 @@ from secateur.model.tree import BY_CUT, BY_ORDER, BY_SUBSET
 _TESTS = {"category": BY_SUBSET, "ordered": BY_ORDER}
 _BLOCK = 5  # columns copied at once, which share cache lines if the table is stored by rows
 _CELLS_IN_ONE_BLOCK = 50_000
+_ROWS_RAISED_AT_ONCE = 16_384  # whose temporary arrays stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,8 @@ class Layout:
 @dataclass(frozen=True, eq=False)
 class SortedColumns:
     table: Floats
+    raised: Floats  # the same, with any columns of `rounding` raised to round numbers
+    rounding: Mapping[int, RoundUp]
     layout: Layout
     coded: CodedColumns
     lists: Ints  # a row list per column; those of coded columns are never written or read
@@ -56,6 +61,19 @@ class SortedColumns:
     @property
     def column_info(self) -> Records:
         return self.layout.column_info
+
+    def tidy_cuts(self, splits: Records) -> None:
+        """Move each searched cut to a round or whole number that divides its rows the same way."""
+        is_whole = self.column_info["is_whole"]
+        if not (self.rounding or is_whole.any()):
+            return
+        is_searched = splits["below"] < splits["above"]
+        for column, round_up in self.rounding.items():
+            chosen = np.flatnonzero(is_searched & (splits["column"] == column))
+            cuts = round_up(splits["cut"][chosen])
+            cuts = np.where(cuts < splits["above"][chosen], cuts, splits["below"][chosen])
+            splits["cut"][chosen] = splits["below"][chosen] = splits["above"][chosen] = cuts
+        np.floor(splits["cut"], out=splits["cut"], where=is_searched & is_whole[splits["column"]])
 
     def lists_of(self, rows: Ints, workers: Workers) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
@@ -77,10 +95,13 @@ class SortedColumns:
 def sort_columns(
     table: Floats,
     schema: Schema,
+    workers: Workers,
+    *,
     level_guard: bool,
     units: Ints | None,
-    workers: Workers,
+    rounding: Mapping[int, RoundUp],
 ) -> SortedColumns:
+    raised = _raised(table, rounding, workers)
     n_rows, n_columns = table.shape
     layout = Layout.of(schema, level_guard)
     column_info = layout.column_info
@@ -94,7 +115,7 @@ def sort_columns(
         tally = np.empty((N_DIGITS, 1 << DIGIT_BITS), np.uint32)
         for block in blocks[thread :: workers.n_threads]:
             sort_block(
-                table[:, block], lists[block], codes[block], column_info[block], bits, keys, tally
+                raised[:, block], lists[block], codes[block], column_info[block], bits, keys, tally
             )
             workers.advance(0)
 
@@ -102,9 +123,26 @@ def sort_columns(
     refuse_infinity(schema, column_info["has_infinity"])
     if units is None or not column_info["is_guarded"].any():
         units = np.empty(0, np.int32)
-    return SortedColumns(
-        table, layout, _gather_codes(column_info, codes), lists, units.astype(np.int32)
-    )
+    for index in rounding:
+        column_info["is_whole"][index] = are_whole(table[:, index])
+    column_info["is_whole"] &= [column.kind == "number" for column in schema.columns]
+    coded = _gather_codes(column_info, codes)
+    return SortedColumns(table, raised, rounding, layout, coded, lists, units.astype(np.int32))
+
+
+def _raised(table: Floats, rounding: Mapping[int, RoundUp], workers: Workers) -> Floats:
+    if not rounding:
+        return table
+    raised = np.array(table, order="F")
+
+    def raise_column(index: int) -> None:
+        for first in range(0, len(table), _ROWS_RAISED_AT_ONCE):
+            part = raised[first : first + _ROWS_RAISED_AT_ONCE, index]
+            part[:] = rounding[index](part)
+
+    workers.map(raise_column, rounding)
+    raised.flags.writeable = False
+    return raised
 
 
 def _gather_codes(column_info: Records, codes: Ints) -> CodedColumns:

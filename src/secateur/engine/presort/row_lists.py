@@ -30,12 +30,13 @@ COLUMN = np.dtype(
     [
         ("categories_start", "i8"),  # its slice of Workspace.category_sides
         ("n_values", "i4"),  # missing values included; 0 if there are too many to be coded
-        ("coded_index", "i4"),  # in Coded, or NOT_CODED
+        ("coded_index", "i4"),  # in CodedColumns, or NOT_CODED
         ("n_missing", "i4"),
         ("test", "i1"),
         ("direction", "i1"),  # +1 or -1 under a monotonic constraint
         ("is_guarded", "?"),
         ("has_infinity", "?"),
+        ("is_whole", "?"),  # it holds only whole numbers
     ],
     align=True,
 )

@@ -41,11 +41,21 @@ def sort_block(
             n_missing += column_bits[row] == _MISSING
             has_infinity |= (column_bits[row] == _INFINITY) | (column_bits[row] == ~_INFINITY)
         column_info["n_missing"], column_info["has_infinity"] = n_missing, has_infinity
+        column_info["is_whole"] = _are_whole(column_bits)
         column_info["n_values"] = find_codes(
             column_bits, codes[column], keys[0], tally[0], tally[1]
         )
         if column_info["n_values"] == 0:
             _sort_column(column_bits, lists[column], keys[0], keys[1], tally)
+
+
+@inlined
+def _are_whole(bits: Ints) -> bool:
+    for ordered in bits:
+        value = np.int64(ordered ^ ((ordered >> 63) & _MISSING)).view(np.float64)
+        if value > np.floor(value):
+            return False
+    return True
 
 
 @inlined

@@ -38,13 +38,9 @@ def search_categories(
     n_runs, weight, weighted_y, squares, size = _sum_runs(
         items, criterion.weight, criterion.weighted_y, work
     )
-    # No two sets of categories differ by more than all the categories do, which rules out most
-    # columns.
-    if (
-        n_runs < 2
-        or criterion.gain_upper_bound(squares, weighted_y, weight)
-        <= gain_to_beat - constraints.tolerance
-    ):
+    # No two sets of categories differ by more than all of them do, which rules out most columns.
+    upper_bound = criterion.gain_upper_bound(squares, weighted_y, weight)
+    if n_runs < 2 or upper_bound <= gain_to_beat - constraints.tolerance:
         return
     starts = work.run_starts[: n_runs + 1]
     run_sides = work.category_sides[column["categories_start"] :][:n_runs]
@@ -177,8 +173,8 @@ def search_all_subsets(
     n_runs, n_classes = len(starts) - 1, classes.n_present[0]
     table, apart = classes.category_totals, classes.impurity_apart
     lefts, rights = table[FEW_CATEGORIES:], table[2 * FEW_CATEGORIES + 1 :]
-    count_at, impurity_at = n_classes, n_classes + 1  # the places after the classes
-    for index in range(n_classes + 2):
+    count_at, events_at, impurity_at = n_classes, n_classes + 1, n_classes + 2
+    for index in range(n_classes + 3):
         lefts[n_runs, index] = rights[n_runs, index] = 0.0
         for run in range(n_runs):
             table[run, index] = 0.0
@@ -187,22 +183,26 @@ def search_all_subsets(
         for item in items[starts[run] : starts[run + 1]]:
             table[run, classes.label[item & ROW]] += classes.weight[item & ROW]
             table[run, count_at] += copies_of(constraints.counts, item & ROW)
+            if len(constraints.events):
+                table[run, events_at] += constraints.events[item & ROW]
         apart[run + 1] = apart[run] + _impurity(classes, table[run])
     for run in range(n_runs - 1, -1, -1):
-        for index in range(n_classes + 1):
+        for index in range(n_classes + 2):
             lefts[run, index] = lefts[run + 1, index] + table[run, index]
-    whole, n_rows = _impurity(classes, lefts[0]), lefts[0, count_at]
+    whole = _impurity(classes, lefts[0])
+    most_rows = lefts[0, count_at] - constraints.min_leaf  # on one side
+    most_events = lefts[0, events_at] - constraints.min_events
 
     best, best_subset = NO_GAIN, 0
     subset, run = 0, n_runs - 1  # a bit for each run, set if it goes right
     while run < n_runs:
         is_right = (subset >> run) & 1
         joined, other = (rights, lefts) if is_right else (lefts, rights)
-        for index in range(n_classes + 2):
+        for index in range(n_classes + 3):
             joined[run, index] = joined[run + 1, index] + table[run, index]
             other[run, index] = other[run + 1, index]
         gain = NO_GAIN
-        if joined[run, count_at] <= n_rows - constraints.min_leaf:
+        if joined[run, count_at] <= most_rows and joined[run, events_at] <= most_events:
             joined[run, impurity_at] = _impurity(classes, joined[run])
             gain = whole - lefts[run, impurity_at] - rights[run, impurity_at]
         if gain - apart[run] > gain_to_beat:

@@ -15,9 +15,8 @@ from secateur.engine.split.state import NO_GAIN, SPLIT_TIE, Workspace
 from secateur.model.arrays import Floats, Ints, Records
 from secateur.model.tree import RIGHT
 
-_Sums = tuple[
-    float, float, float, float
-]  # the weight and the weighted y on the left, then on the right
+# The weight and the weighted y on the left, and then on the right.
+_Sums = tuple[float, float, float, float]
 
 
 @helper
@@ -115,7 +114,7 @@ def _place_by_others(
         is_clear = (others_weight > SPLIT_TIE * category["weight"]) & (
             abs(lean) > SPLIT_TIE * abs(contrast) * others_weight
         )
-        is_right = (is_clear & (lean > 0)) | (is_right_heavier > is_clear)
+        is_right = (is_clear & (lean > 0)) | (is_right_heavier & (not is_clear))
         arranged[np.uint64(n_left)] = arranged[np.uint64(len(items) - 1 - position + n_left)] = row
         n_left += 1 - is_right
         sums = _added(sums, weight[row], weighted_y[row], is_right)

@@ -8,7 +8,7 @@ from secateur.engine.jit.compiler import helper, inlined, wide
 from secateur.engine.presort.row_lists import AHEAD, ROW, TIED, copy_items, reads_ahead_until
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.state import NO_GAIN, GrowthParams
-from secateur.model.arrays import Ints
+from secateur.model.arrays import Floats, Ints
 from secateur.model.tree import LEFT, RIGHT, UNDECIDED
 
 FEWEST_ROWS = 128  # in a smaller node a chain costs nothing, and the textbook's tie rule stands
@@ -19,6 +19,9 @@ class NodeConstraints(NamedTuple):
 
     counts: Ints  # by row of the node; empty if all are 1
     min_leaf: int
+    events: Floats  # by row of the node; empty if they do not matter
+    min_events: float
+    missing_side: int  # UNDECIDED if missing values may go either way
     tolerance: float
 
 
@@ -71,17 +74,28 @@ def scan_between(
 
 @inlined
 def legal_cuts(items: Ints, constraints: NodeConstraints) -> tuple[int, int]:
-    """The fewest and the most entries on the left that leave `min_leaf` rows on each side."""
-    if len(constraints.counts) == 0:
-        return constraints.min_leaf, len(items) - constraints.min_leaf
-    first = count = 0
-    while first < len(items) and count < constraints.min_leaf:
-        count += constraints.counts[items[first] & ROW]
+    """The fewest and the most entries on the left that leave each side enough rows and events."""
+    first, last = constraints.min_leaf, len(items) - constraints.min_leaf
+    if len(constraints.counts):
+        first, last = _cuts_leaving(items, constraints.counts, constraints.min_leaf)
+    if len(constraints.events):
+        first_by_events, last_by_events = _cuts_leaving(
+            items, constraints.events, constraints.min_events
+        )
+        first, last = max(first, first_by_events), min(last, last_by_events)
+    return first, last
+
+
+@helper
+def _cuts_leaving(items: Ints, by_row: Ints | Floats, least: float) -> tuple[int, int]:
+    first, total = 0, 0.0
+    while first < len(items) and total < least:
+        total += by_row[items[first] & ROW]
         first += 1
-    last, count = len(items), 0
-    while last > 0 and count < constraints.min_leaf:
+    last, total = len(items), 0.0
+    while last > 0 and total < least:
         last -= 1
-        count += constraints.counts[items[last] & ROW]
+        total += by_row[items[last] & ROW]
     return max(first, 1), last
 
 
@@ -122,7 +136,7 @@ def search_cuts_and_missing(
     n_present, tolerance = candidate["n_present"], constraints.tolerance
     n_missing = len(items) - n_present
     first, last = legal_cuts(items, constraints)
-    last = min(last, n_present - 1)
+    last = 0 if constraints.missing_side == LEFT else min(last, n_present - 1)
     best, n_low = scan_between(criterion, items, first, last, gain_to_beat, tolerance, direction)
     missing_side = RIGHT
 
@@ -134,7 +148,7 @@ def search_cuts_and_missing(
         criterion,
         missing_first,
         max(first, n_missing + 1),
-        last,
+        0 if constraints.missing_side == RIGHT else last,
         max(gain_to_beat, best - tolerance),
         tolerance,
         direction,
@@ -143,11 +157,11 @@ def search_cuts_and_missing(
         best, n_low, missing_side = gain, n_left - n_missing, LEFT
 
     # Missing values have no place in the order, so no monotonic constraint bears on this split.
-    first, last, gain_to_beat = (
+    first, last = (
         max(first, n_missing),
-        min(last, n_missing),
-        max(gain_to_beat, best + tolerance),
+        0 if constraints.missing_side == LEFT else min(last, n_missing),
     )
+    gain_to_beat = max(gain_to_beat, best + tolerance)
     gain, _ = scan_between(criterion, missing_first, first, last, gain_to_beat, tolerance, wide(0))
     if gain > NO_GAIN:
         best, n_low, missing_side = gain, n_present, RIGHT

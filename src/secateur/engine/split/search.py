@@ -62,11 +62,9 @@ def search_column(
         )
     else:
         search_cuts(criterion, items, constraints, gain_to_beat, direction, candidate)
-    return (
-        gain_to_beat
-        if params.n_runner_ups
-        else max(gain_to_beat, candidate["adjusted_gain"] + constraints.tolerance)
-    )
+    if params.n_runner_ups:
+        return gain_to_beat
+    return max(gain_to_beat, candidate["adjusted_gain"] + constraints.tolerance)
 
 
 @inlined
@@ -159,12 +157,10 @@ def describe_split(
                 categories[n_categories] = 2 * wide(items[start] & ROW) + category_sides[index]
                 n_categories += 1
             start, index = end_of_run(items, start), index + 1
-        for index in range(
-            n_categories
-        ):  # in a loop of their own, these reads wait on memory together
-            categories[index] = 2 * int(values[rows[categories[index] >> 1]]) + (
-                categories[index] & 1
-            )
+        # In a loop of their own, these reads wait on memory together.
+        for index in range(n_categories):
+            row, side = categories[index] >> 1, categories[index] & 1
+            categories[index] = 2 * int(values[rows[row]]) + side
     elif candidate["n_low"] == candidate["n_present"]:
         split["test"] = BY_MISSING
     else:

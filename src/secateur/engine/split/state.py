@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from secateur.engine.presort.row_lists import CodedColumns
-from secateur.model.arrays import Floats, Ints, Records
+from secateur.model.arrays import Bools, Floats, Ints, Records
 
 # Two gains this close, relative to the node's loss, are a tie. Sums over a million rows, taken in
 # two orders, differ by up to a tenth of it.
@@ -24,7 +24,9 @@ PENDING = np.dtype(
         ("lowest", "f8"),  # the bounds on its value
         ("highest", "f8"),
         ("n_histograms", "i8"),  # this many of the coded columns have no list here
-        # Lookahead dictates a node's column, and unless `n_low` is 0 also its cut.
+        ("barred", "i8"),  # the row of `Training.barred` that holds here
+        # A node's column can be forced; and with it the cut, unless `n_low` is 0, or the side of
+        # missing values.
         ("column", "i8"),
         ("n_low", "i8"),
         ("missing_side", "i8"),
@@ -42,16 +44,14 @@ GROWN = np.dtype(
         ("n_runner_ups", "i4"),
         ("n_surrogates", "i1"),
         ("heavier_side", "i1"),
+        ("is_given", "?"),  # its split is the user's, and is never pruned
     ],
     align=True,
 )
 # The best split of one column in the current node.
 CANDIDATE = np.dtype(
     [
-        (
-            "adjusted_gain",
-            "f8",
-        ),  # what columns compete on: the gain, unless the level guard lowers it
+        ("adjusted_gain", "f8"),  # what columns compete on: the gain after the level guard
         ("gain", "f8"),
         ("gain_upper_bound", "f8"),  # on the gain of a summed column
         ("agreement", "f8"),
@@ -67,6 +67,7 @@ RUN = np.dtype([("weight", "f8"), ("weighted_y", "f8")])
 
 class GrowthParams(NamedTuple):
     min_leaf: int
+    min_events: float
     min_split: int
     max_depth: int
     min_gain: float
@@ -86,12 +87,15 @@ class Training(NamedTuple):
     counts: Ints  # by row of the table; empty if all are 1
     weights: Floats  # the same, counts included
     units: Ints  # by row of the table; empty if the level guard needs none
+    events: Floats  # by row of the table, counts included; empty if there is no `min_events`
+    barred: Bools  # sets of columns that may not be used, one to a row. The first has none
 
 
 class Workspace(NamedTuple):
-    """One thread's scratch arrays. The first eight go by a row's number in the current node."""
+    """One thread's scratch arrays. The first nine go by a row's number in the current node."""
 
     counts: Ints
+    events: Floats
     units: Ints  # -1 if each copy of the row is a unit of its own
     row_unit_sums: Records  # of RUN: what the row's whole unit adds to the row's category
     votes: Floats  # for surrogates

@@ -23,10 +23,11 @@ MIN_ROWS = 2  # on each side of a surrogate's cut, as in rpart: one row could ag
 
 @helper
 def add_surrogates(
-    training: Training, primary: int, start: int, stop: int, work: Workspace, output: Output
+    training: Training, primary: int, job: Any, work: Workspace, output: Output
 ) -> int:
     """Write the node's surrogates, best first, and send on the rows that they can place."""
-    rows = training.rows[start:stop]
+    start, stop = job["start"], job["stop"]
+    rows, is_barred = training.rows[start:stop], training.barred[job["barred"]]
     votes, left, right = work.votes, 0.0, 0.0
     for row in range(len(rows)):
         weight = training.weights[rows[row]] if len(training.weights) else 1.0
@@ -40,7 +41,7 @@ def add_surrogates(
         column_info, candidate = training.columns[column], work.candidates[column]
         candidate["adjusted_gain"] = NO_GAIN
         # A constrained column could break its constraint by standing in for another.
-        if column == primary or column_info["direction"]:
+        if column == primary or column_info["direction"] or is_barred[column]:
             continue
         items = training.lists[column][start:stop]
         candidate["n_present"] = count_present(training, column, items, rows)

@@ -19,6 +19,7 @@ from secateur.model.fitted import Model
 from secateur.model.schema import Column
 from secateur.views.phrases import condition_text, count_of, exact_value, plain
 from secateur.views.plots.style import AS_TEXT, BLUE, GREY, INK, LINE, PALE, PALETTE, clipped
+from secateur.views.summaries import prediction_text
 from secateur.views.text import heading
 
 MOST_LEAVES = 64
@@ -82,7 +83,7 @@ def _cells(whole: Model, model: Model, node: int) -> tuple[str, str, str]:
     facts = clipped(model.task.evidence_text(model, node), 90) + (
         ", split further" if whole.is_split[node] else ""
     )
-    return f"[{node}]", clipped(model.task.prediction_text(model, node), 40), facts
+    return f"[{node}]", clipped(prediction_text(model, node), 40), facts
 
 
 def _subtitle(whole: Model, shown: Model) -> str:
@@ -221,6 +222,8 @@ def edge_lines(model: Model, branch: Branch) -> tuple[list[str], list[str]]:
         return [], []
     split = int(model.tree.nodes["split"][model.tree.parent[branch.node]])
     main, note = _short(model, split, test.condition), ""
+    if test.is_given:
+        main += " [given]"
     if test.otherwise:
         note = f"if unknown: {_short(model, split + 1, test.otherwise.condition)}"
         note += ", then other surrogates" if test.otherwise.otherwise else ""

@@ -24,6 +24,7 @@ from secateur.views.phrases import count_of, figure, plain, rule_text, way_text
 from secateur.views.summaries import (
     column_rows,
     footnotes,
+    prediction_text,
 )
 from secateur.views.tables import HasSections, Section, thinned_entries
 from secateur.views.text import heading
@@ -111,7 +112,8 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
             stop["note"] = f"Only the {shown.n_leaves - 1:,} strongest splits are shown."
         stops = sorted([*stops, stop], key=lambda stop: stop["leaves"])
 
-    others = (path.collapse_entry > entries[-1]) & (model.before_refit is None)
+    largest = entries[-1] if entries else len(path.alphas)  # none, if the start alone is too large
+    others = (path.collapse_entry > largest) & (model.before_refit is None)
     union = model.with_splits(shown.is_split | others)
     nodes = [
         {
@@ -121,19 +123,17 @@ def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[s
             "entry": int(path.collapse_entry[branch.node]),
             "condition": way_text(label, _LONGEST_LIST) if (label := branch.label) else "All rows",
             "rule": rule_text(branch.rule, _LONGEST_LIST),
-            "prediction": union.task.prediction_text(union, branch.node),
+            "prediction": prediction_text(union, branch.node),
             "evidence": union.task.evidence_text(union, branch.node),
             "bar": round(union.task.bar_share(union, branch.node), 3),
         }
         for branch in branches(union)
     ]
-    last, whole = path.n_leaves[entries[-1]], path.n_leaves[0]
-    reach = f"The slider stops at {last:,} of the path's {whole:,} leaves."
-    return {
-        "stops": stops,
-        "nodes": nodes,
-        "reach": reach if entries[-1] > 0 and not model.before_refit else "",
-    }
+    reach = ""
+    if entries and largest > 0 and not model.before_refit:
+        last, whole = path.n_leaves[largest], path.n_leaves[0]
+        reach = f"The slider stops at {last:,} of the path's {whole:,} leaves."
+    return {"stops": stops, "nodes": nodes, "reach": reach}
 
 
 def _stop(model: Model, entry: int | None, choices: Mapping[str, int]) -> dict[str, Any]:
@@ -176,7 +176,7 @@ def _curve(model: Model, choices: Mapping[str, int]) -> dict[str, Any]:
 
 
 def _facts(model: Model) -> list[Section]:
-    params = model.settings.to_json()
+    params = model.settings.to_json() | {"start": model.settings.start}
     settings = [(name, plain(from_json(value))[:300]) for name, value in params.items()]
     versions = [("secateur", __version__), ("Python", platform.python_version())]
     versions += [(name, installed_version(name)) for name in ("numpy", "numba", "scikit-learn")]

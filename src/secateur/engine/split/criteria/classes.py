@@ -178,6 +178,6 @@ def new_classes(loss: Any, labels: Ints, weights: Floats, n_classes: int, n_rows
         weighted_y=np.empty(n_rows),
         step=np.empty(n_rows),
         remaining=np.empty(n_rows),
-        category_totals=np.empty((3 * FEW_CATEGORIES + 2, n_classes + 2)),
+        category_totals=np.empty((3 * FEW_CATEGORIES + 2, n_classes + 3)),
         impurity_apart=np.empty(FEW_CATEGORIES + 1),
     )
