@@ -31,6 +31,7 @@ nav:
       - how-to/claims.md
   - From Python:
       - how-to/shape-the-fit.md
+      - how-to/steer.md
       - how-to/explain.md
       - how-to/deploy.md
       - how-to/trust.md

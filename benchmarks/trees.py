@@ -90,6 +90,27 @@ def whole_job(seed):
         }
 
 
+def steered_job(seed):
+    """The whole job on two threads, steered: its time over the plain job's"""
+    from secateur import Split
+
+    start = Split(0, at=0.5, right=Split(1, exclude=[2]))
+    for workload in (*headline(5000), *headline(100_000), headline(1_000_000)[1]):
+        X, y = _arrays(workload, seed)
+        options = {"start": {"start": start}, "round cuts": {"round_cuts": 2}}
+        options["min_events"] = {"min_events": 30} if workload.n_classes else {}
+        options["all"] = {name: x for option in options.values() for name, x in option.items()}
+
+        def seconds(option, X=X, y=y, workload=workload):
+            tree = contenders.estimator_for(workload, n_jobs=2, **option)
+            tree.fit(X[:1000], y[:1000])  # compiles
+            return timed(lambda: tree.fit(X, y), runs_on(X))[0]
+
+        plain = seconds({})
+        ratios = {name: f"{seconds(x) / plain:.2f}" if x else "" for name, x in options.items()}
+        yield {"workload": workload.name, "plain, seconds": f"{plain:.3g}"} | ratios
+
+
 def small_tables(seed):
     """Small tables, overheads included: each peer's time over ours"""
     as_frame = Workload("200 rows, regression, as pandas", 200, container="pandas")

@@ -330,7 +330,7 @@ def test_verify_passes_spellings_that_the_export_reads_and_names_any_other(secat
 
 
 def test_a_file_of_one_column_keeps_its_blanks_and_decimal_commas(secateur):
-    TreeRegressor(alpha=0).fit(pd.DataFrame({"v": [1, 2, np.nan]}), [10, 20, 30]).save("v.json")
+    TreeRegressor(alpha=0).fit(pd.DataFrame({"v": [0.5, 2.5, np.nan]}), [10, 20, 30]).save("v.json")
     Path("t.csv").write_text("v\n1,4\n\n1,6\n\n")
     assert secateur("predict v.json t.csv").out.split() == ["prediction", "10", "30", "20"]
 

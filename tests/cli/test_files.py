@@ -201,10 +201,10 @@ def test_refusals_name_the_place_and_the_cause(secateur, content, message):
         ("x,z,y\n01/02/24,01/31/24,a\n01/04/24,01/31/24,b\n", "", "x <= 2024-01-03"),
         ("x;y\n1.000;a\n2.000;b\n", "--decimal ,", "x <= 1500"),
         ("x;z;y\n1.000;0,5;a\n2.000;0,5;b\n", "", "x <= 1500"),
-        ("x,y\n1.000,a\n2.000,b\n", "", "x <= 1.5"),
+        ("x,y\n1.000,a\n2.000,b\n", "", "x <= 1 or"),
         ('x,y\n"1,000",a\n"2,000",b\n', "", "x <= 1500"),
         ("x,y\n10%,a\n20 %,b\n", "", "x <= 0.15"),
-        ("x,y\n\uff11,a\n2,b\n", "", "x <= 1.5"),
+        ("x,y\n\uff11,a\n2,b\n", "", "x <= 1 or"),
         ("x,y\nup,a\nup,a\nUp.,a\n\uff55p\0,a\nv,b\n", "", "x is up or"),
         ("x,y\n1,+\n2,-\n", "", "→ - ("),
         ("x,y\nNA,a\nEU,b\n", "", "In 'x', 'NA' is read as blank"),
@@ -232,7 +232,7 @@ def test_an_irregular_line_late_in_a_large_file_loses_and_repeats_no_row(secateu
     lines = [f"{row},{'padding' * 9},{'ab'[row >= 100_000]}\n" for row in range(150_000)]
     lines[120_000] += "   \n"
     Path("table").write_text("x,z,y\n" + "".join(lines))
-    assert "x > 99999.5 → b (100% b, 50,000 of 50,000 rows)" in secateur("fit table --target y").out
+    assert "x > 99999 → b (100% b, 50,000 of 50,000 rows)" in secateur("fit table --target y").out
 
 
 @pytest.mark.parametrize(

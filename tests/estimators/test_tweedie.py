@@ -146,3 +146,17 @@ def test_the_shell_saves_a_tree_that_speaks_of_amounts(tmp_path, monkeypatch, ca
 def test_a_power_outside_its_range_is_refused(power):
     with pytest.raises(ValueError, match="power must be a number above 1 and below 2"):
         premium(power=power).fit([[0], [1]], [0, 1])
+
+
+def test_whole_amounts_are_not_taken_for_counts():
+    euros = np.tile([98, 99, 100, 101, 102], 10)
+    fits = (TreeRegressor(criterion="tweedie").fit(np.zeros((50, 1)), euros * k) for k in (1, 100))
+    in_euros, in_cents = (fit.leaf_intervals().high for fit in fits)
+    np.testing.assert_allclose(in_cents, 100 * in_euros)
+
+
+def test_a_criterion_that_is_set_after_the_fit_does_not_change_the_model():
+    X, amounts = np.arange(20.0)[:, None], np.arange(20) * 10.5
+    tree = TreeRegressor(criterion="tweedie", alpha=0).fit(X, amounts)
+    expected = tree.refit_leaves(X, amounts).to_text()
+    assert tree.set_params(criterion="squared_error").refit_leaves(X, amounts).to_text() == expected

@@ -142,7 +142,7 @@ CASE_BLIND = (
         ("mysql", "CHAR(9) CHARACTER SET latin1", ("é", "e"), "'É'", 1),
         ("sqlite", "TEXT", (True, False), "'TRUE'", 1),
         ("sqlite", "INTEGER", ("02139", "10001"), "2139", 1),
-        ("postgres", "NUMERIC(9, 2)", (1.0, 2.0), "1.5", 1),
+        ("postgres", "NUMERIC(9, 2)", (0.5, 2.5), "1.5", 1),
     ],
 )
 def test_a_users_own_column_type(name, kind, trained, stored, expected):

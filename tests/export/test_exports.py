@@ -134,3 +134,20 @@ def two_rows(**columns):
 def test_what_a_target_cannot_express_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@examples(60)
+@given(case=awkward_cases(zones=False))
+def test_a_steered_tree_and_its_bands(case):
+    tree, X, y = case.problem()
+    steps = {case.words[0]: 0.25, case.words[5]: "month", case.words[6]: "day"}
+    tree.set_params(start=tree.fit(X, y).prune(leaves=3).splits_, round_cuts=steps).fit(X, y)
+    X = case.tree_and_rows()[1]
+    if case.settings["task"] != "words" and len(set(tree.explain(X).values)) > 1:
+        tree, module = tree.with_bands(2), {}
+        exec(tree.to_python(), module)
+        assert list(map(module["band"], X.to_dicts())) == tree.predict_band(X).tolist()
+        assert ' AS "band"' in tree.to_sql("rows", verify=X)
+        assert "band" in [output.name for output in tree.to_onnx().graph.output]
+    for export in EXPORTS.values():
+        assert export(tree, X)

@@ -62,13 +62,13 @@ class AwkwardCase:
 
     def _repr_pretty_(self, printer, cycle):
         """How Hypothesis shows a failing case."""
-        tree, X, y = self._problem()
+        tree, X, y = self.problem()
         rows = X.to_dict(as_series=False)
         printer.text(f"{tree!r} on X={rows}, y={y.tolist()}, with new rows {self.new_rows}")
 
     def tree_and_rows(self):
         """The fitted tree; and its own rows, then new ones with blanks, new levels and cuts."""
-        tree, X, y = self._problem()
+        tree, X, y = self.problem()
         tree.fit(X, y)
         as_text = {self.words[3]: pl.String}
         X, edges = X.cast(as_text), self._edges(tree)
@@ -95,7 +95,7 @@ class AwkwardCase:
             [code * 10 for code in codes],
         ]
 
-    def _problem(self):
+    def problem(self):
         base, column_noise, target_noise, events, *cells = zip(*self.training_rows, strict=True)
         columns = []
         for own, values, has_blanks in zip(cells, self._values(), self.has_blanks, strict=True):

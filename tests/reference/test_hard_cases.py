@@ -115,7 +115,7 @@ def test_a_column_of_tiny_values():
 def test_seconds_since_1970_are_told_apart():
     tree = classifier(column(1_700_000_000 + np.arange(8)), STEP)
     assert tree.n_leaves_ == 2
-    assert "x0 <= 1700000003.5" in tree.to_text()
+    assert "x0 <= 1700000003 or" in tree.to_text()
 
 
 def test_a_value_on_the_printed_cut_goes_where_the_text_says():
@@ -144,13 +144,13 @@ def test_absolute_error_on_many_rows():
 
 
 def test_of_two_columns_that_tie_the_first_wins():
-    assert "x0 <= 3.5" in classifier(np.outer(range(8), [1, 10]), STEP).to_text()
+    assert "x0 <= 3 or" in classifier(np.outer(range(8), [1, 10]), STEP).to_text()
 
 
 @pytest.mark.parametrize("weights", [None, [0.7] * 8])
 def test_equal_weights_do_not_change_which_tied_cut_wins(weights):
     tree = regressor(column(range(8)), [0, 0, 1, 1, 1, 1, 0, 0], weights, max_depth=1)
-    assert "x0 <= 1.5" in tree.to_text()
+    assert "x0 <= 1 →" in tree.to_text()
 
 
 def test_the_leaf_size_counts_the_rows_that_counts_stand_for():
@@ -204,7 +204,7 @@ def test_the_printed_cut_has_the_digits_that_part_its_neighbours():
     assert "x0 <= 0.0025" in tree.to_text()
 
 
-@pytest.mark.parametrize(("label", "phrase"), [(0, "x0 <= 2.5 or blank"), (1, "x0 > 2.5 or blank")])
+@pytest.mark.parametrize(("label", "phrase"), [(0, "x0 <= 2 or blank"), (1, "x0 > 2 or blank")])
 def test_the_text_says_where_blanks_go(label, phrase):
     assert phrase in classifier(column([1, 2, 3, 4, np.nan]), [0, 0, 1, 1, label]).to_text()
 

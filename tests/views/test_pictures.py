@@ -61,7 +61,7 @@ def test_every_picture_draws_users_text_as_text(word):
     survival = SurvivalTree(alpha=None, max_depth=1).fit(X, [(1, 1), (2, 1), (8, 1), (9, 0)])
     lines = drawn_lines(classifier.plot())
     assert lines.count(shown) == 3  # the title, the key and a leaf
-    assert f"{shown} > 2.5" in lines
+    assert f"{shown} > 2" in lines
     assert shown in drawn_lines(classifier.plot_importance())
     assert any(f"] {shown} > " in line for line in drawn_lines(survival.plot_survival()))
 

@@ -120,12 +120,12 @@ def test_a_surrogate_gets_the_credit_for_rows_that_it_places():
     tree = TreeRegressor(alpha=0, missing="surrogate").fit(X, [0] * 4 + [10] * 4)
     explanation = tree.explain(pd.DataFrame({"a": [7, None], "b": [0, 0]}))
     assert explanation.contributions.tolist() == [[5, 0], [0, -5]]
-    assert explanation[1].conditions == ("a is blank", "b <= 3.5")
+    assert explanation[1].conditions == ("a is blank", "b <= 3")
 
 
 def test_rules_merge_the_conditions_on_a_column():
     tree = TreeRegressor(alpha=0).fit(np.arange(4)[:, None], [0, 1, 10, 11])
-    assert tree.to_rules()[1].conditions == ("0.5 < x0 <= 1.5",)
+    assert tree.to_rules()[1].conditions == ("0 < x0 <= 1",)
 
 
 def test_users_text_cannot_break_a_line_or_steer_a_terminal():
@@ -141,7 +141,7 @@ def test_a_chain_5000_deep_in_words():
     tree, X = deep_chain()
     assert len(tree.to_text()) < 2_000_000
     assert len(tree.to_rules()) == 5001
-    assert tree.explain(X)[-2].conditions == ("4998.5 < x0 <= 4999.5",)
+    assert tree.explain(X)[-2].conditions == ("4998 < x0 <= 4999",)
     assert tree.to_frame().depth.max() == 5000
 
 

@@ -55,7 +55,7 @@ def check_start_is_not_from(data: Dataset) -> None:
         raise ValueError(
             "The given splits were learned from these same rows, so any figure on them "
             "would be optimistic. Score the tree on other rows, with evaluate(..., test=...) or "
-            "--test; or give only the splits that are your own."
+            "evaluate --test; or give only the splits that are your own."
         )
 
 

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from secateur.assess.resampling import Fit, check_repeatable, dataset_of, run_many
+from secateur.assess.resampling import (
+    Fit,
+    check_repeatable,
+    check_start_is_not_from,
+    dataset_of,
+    run_many,
+)
 from secateur.engine.predict import Router
 from secateur.estimators.base import BaseTree
 from secateur.fit.dataset import Dataset
@@ -83,6 +89,7 @@ class Stability(HasSections):
     agreements: Floats
     _columns: dict[str, Column]
     _n_copies: int
+    _has_given_splits: bool
     _subject: str
 
     @property
@@ -119,6 +126,8 @@ class Stability(HasSections):
             ["agreement", *(figure(value, 3) for value in np.quantile(self.agreements, quantiles))],
         ]
         note = f"{len(self.n_leaves)} resamples. Leaves on all rows: {self.fitted_n_leaves}."
+        if self._has_given_splits:
+            note += " Given splits stand in every resample, so they are no sign of stability."
         note = f"{note} {copies_text(self._n_copies)}".strip()
         use = [[name, percent(used), percent(root)] for name, used, root in self._leading()]
         cuts = [self._cut_row(cut) for cut in self.cuts]
@@ -189,6 +198,7 @@ def stability(
     }
     check_repeatable(estimator)
     data = dataset_of(estimator, X, y, **by_row)
+    check_start_is_not_from(data)
     reference = fit_dataset(data)
     drawn = data
     if data.units is None:  # a row and its copies are now one unit; -1 leaves a count as it was
@@ -225,6 +235,7 @@ def stability(
         agreements=np.array(agreements),
         _columns={column.name: column for column in data.schema.columns},
         _n_copies=data.n_copies,
+        _has_given_splits=bool(reference.path.is_given.any()),
         _subject=procedure_digest(reference),
     )
 

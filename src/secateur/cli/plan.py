@@ -68,7 +68,10 @@ def plan_fit(arguments: Namespace, table: TrainingTable) -> Plan:
 
 def _read_start(name: str) -> Split | None:
     try:
-        return split_from_json(json.loads(Path(name).read_bytes()))
+        content = json.loads(Path(name).read_bytes())
+        if isinstance(content, dict) and content.get("format") == "secateur":
+            raise ValueError("it is a model. `secateur show MODEL --splits` writes its splits.")
+        return split_from_json(content)
     except json.JSONDecodeError as error:
         problem = f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}."
     except (ValueError, RecursionError) as error:
@@ -85,7 +88,8 @@ def _round_cuts(statements: list[str], table: TrainingTable) -> Any:
             name, _, step = part.rpartition("=")
             if not name:
                 raise ValueError(
-                    f"--round-cuts must be a number of digits, or like Income=10, not {part!r}."
+                    f"--round-cuts has {part!r}. Give either steps by column, like Income=10, "
+                    "or one number of digits and nothing else."
                 )
             name = matching_column(name, table.features.schema.names) or name
             try:

@@ -339,7 +339,8 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         n_bands : int
-            How many. Band 1 has the lowest probability, mean, rate or hazard.
+            How many. Band 1 has the lowest mean, rate or hazard, or the lowest probability of the
+            rarer class, which the tree's text names.
 
         Returns
         -------

@@ -138,7 +138,7 @@ def with_bands(model: Model, n_bands: int) -> Model:
     if n_bands > len(values):
         raise ValueError(
             f"{n_bands} bands need as many leaves that differ, and the tree has {len(values)}. "
-            "Ask for fewer, or take a larger tree with prune(leaves=...)."
+            "Ask for fewer, or use a larger tree."
         )
     if len(values) > MOST_BANDED_LEAVES:
         raise ValueError(

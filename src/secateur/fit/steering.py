@@ -44,28 +44,34 @@ def read_start(settings: Settings, schema: Schema, *, is_strict: bool = True) ->
             raise ValueError(f"{place} must be a secateur.Split or None, not {split!r:.60}.")
         if place.count(".") > MAX_DEPTH:
             raise ValueError(f"start is more than {MAX_DEPTH} splits deep, which is the limit.")
-        index = column_index(split.column, schema.names, place)
-        name = f"{place}, on {schema.names[index]!r},"
-        if index in barred:
-            raise ValueError(f"{name} uses a column that a split above it excludes.")
+        index, name, record = None, place, None
+        categories: Ints = np.empty(0, np.int32)
+        if split.column is not None:
+            index = column_index(split.column, schema.names, place)
+            name = f"{place}, on {schema.names[index]!r},"
+            if index in barred:
+                raise ValueError(f"{name} uses a column that a split above it excludes.")
+            try:
+                record, categories = _encoded(split, index, schema.columns[index])
+            except ValueError as fault:
+                raise ValueError(f"{name} {fault}") from None
+        elif not split.exclude or split != Split(exclude=split.exclude):
+            raise ValueError(f"{place} needs a column, unless it gives only exclude.")
         barred |= {column_index(x, schema.names, f"{place}.exclude") for x in split.exclude or ()}
-        try:
-            record, categories = _encoded(split, index, schema.columns[index])
-        except ValueError as fault:
-            raise ValueError(f"{name} {fault}") from None
         return Given(
             name=name,
             column=index,
             split=record,
             categories=categories,
             missing_side=_SIDES[split.missing],
+            is_learned=split.learned_from is not None,
             barred=barred_sets.setdefault(barred, len(barred_sets)),
             left=read(split.left, f"{place}.left", barred),
             right=read(split.right, f"{place}.right", barred),
         )
 
     root = read(settings.start, "start", frozenset())
-    n_leaves = 1 + sum(1 for _ in each_split(settings.start))
+    n_leaves = 1 + sum(split.column is not None for split in each_split(settings.start))
     if n_leaves > (settings.max_leaves or n_leaves):
         raise too_few_leaves(settings.max_leaves or 0, n_leaves)
     barred = np.zeros((len(barred_sets), len(schema.columns)), bool)
@@ -176,13 +182,10 @@ def splits_of(model: Model) -> Split | None:
     tree, inner = model.tree, model.nodes[model.is_split[model.nodes]].tolist()
     stated: dict[int, Split | None] = {0: model.settings.start}
     for node in inner:
-        left, given = (
-            int(tree.nodes["left"][node]),
-            stated[node] if model.path.is_given[node] else None,
-        )
-        stated[node] = given
+        left, given = int(tree.nodes["left"][node]), stated[node]
         stated[left], stated[left + 1] = (given.left, given.right) if given else (None, None)
-    splits: dict[int, Split] = {}
+    # At a leaf, all that can have been stated is an exclusion.
+    splits = {node: x for node, x in stated.items() if x and x.column is None}
     for node in reversed(inner):
         left, given = int(tree.nodes["left"][node]), stated[node]
         is_stated = given is not None and (given.at is not None or given.levels is not None)

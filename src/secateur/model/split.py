@@ -21,13 +21,14 @@ class Split:
 
     Parameters
     ----------
-    column : str or int
-        Its name or position.
+    column : str or int, optional
+        Its name or position. Without one, give only `exclude`: growth goes on freely from here,
+        without those columns.
     at : number or date, optional
         Rows with ``x <= at`` go left. Infinity parts the values from the blanks.
     levels : list, optional
-        These go left, and the column's other levels right. With neither `at` nor `levels`, the
-        best split of the column is searched.
+        These go left, and the column's other levels right. One that the training rows lack goes
+        with the heavier side. With neither `at` nor `levels`, the column's best split is searched.
     missing : "left" or "right", optional
         Where blanks go. It is learned if not given.
     left, right : Split, optional
@@ -45,7 +46,7 @@ class Split:
     Split('x0', at=29, right=Split('x0', at=44))
     """
 
-    column: str | int
+    column: str | int | None = None
     _: KW_ONLY
     at: Any = None
     levels: Sequence[Any] | None = None
@@ -62,7 +63,7 @@ class Split:
 
     def __repr__(self) -> str:
         stated = self._stated()
-        parts = [repr(stated.pop("column"))]
+        parts = [repr(stated.pop("column"))] if "column" in stated else []
         parts += [f"{name}={value!r}" for name, value in stated.items() if name != "learned_from"]
         return f"Split({', '.join(parts)})"
 
@@ -90,7 +91,7 @@ def split_from_json(content: Any, place: str = "start") -> Split | None:
         return None
     if place.count(".") > MAX_DEPTH:
         raise ValueError(f"start is more than {MAX_DEPTH} splits deep, which is the limit.")
-    if not isinstance(content, dict) or "column" not in content:
+    if not isinstance(content, dict):
         raise ValueError(f'{place} must be null, or like {{"column": "Income", "at": 100}}.')
     known = [known_field.name for known_field in fields(Split)]
     for name in content.keys() - set(known):

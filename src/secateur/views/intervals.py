@@ -111,7 +111,7 @@ class LeafIntervals(HasSections):
                 rows[-1].append(f"{shown(self.old_prediction[at])} → {shown(self.prediction[at])}")
         note = "From fresh rows, with the drift from training."
         if not self.is_honest:
-            note = "Optimistic: the same rows chose the splits. Refit the leaves on fresh rows."
+            note = "Optimistic where these rows chose the splits. Refit the leaves on fresh rows."
         note += f" The first {_MOST_PRINTED} leaves." if len(self.leaves) > _MOST_PRINTED else ""
         return [Section("Leaf intervals", note, rows)]
 

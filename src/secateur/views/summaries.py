@@ -126,7 +126,7 @@ def band_texts(model: Model) -> Iterator[str]:
             value = figure(weights[is_in] @ means[is_in] / weight, value_digits(model))
         rows = count_of(model.tree.count[leaves].sum(), "row")
         listed = ("leaf " if len(leaves) == 1 else "leaves ") + some_of(leaves.tolist(), 12)
-        yield f"Band {band}: {quantity} {value} in {rows}; {listed}."
+        yield f"Band {band}: observed {quantity} {value} in {rows}; {listed}."
 
 
 def footnotes(model: Model) -> list[str]:

@@ -127,7 +127,9 @@ def bands_flags(parser: ArgumentParser) -> None:
     secateur bands tree.json 5 --out graded.json
     """
     flags.add_model(parser)
-    parser.add_argument("n_bands", type=int, metavar="N", help="band 1 has the lowest values")
+    parser.add_argument(
+        "n_bands", type=int, metavar="N", help="band 1 is lowest: for classes, in the rarer one"
+    )
     _add_revision_outputs(parser)
 
 

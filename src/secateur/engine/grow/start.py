@@ -18,7 +18,7 @@ from secateur.engine.predict import Router
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.state import GROWN, SPLIT_TIE, Output
 from secateur.model.arrays import Bools, Floats, Ints, Records
-from secateur.model.tree import BY_MISSING, LEFT, RIGHT, UNDECIDED
+from secateur.model.tree import BY_CUT, BY_MISSING, LEFT, RIGHT, UNDECIDED
 
 _SIDE_NAMES = "left", "right"
 
@@ -28,10 +28,11 @@ class Given:
     """A `Split`, in the model's encoding."""
 
     name: str  # for messages: its place in the start tree, and its column
-    column: int
+    column: int | None  # None if it only bars columns
     split: Records | None  # one SPLIT record; None if the column's best is to be searched
     categories: Ints
     missing_side: int
+    is_learned: bool  # it came from a fitted tree
     barred: int  # the row of `Start.barred` that holds beneath it
     left: Given | None
     right: Given | None
@@ -65,6 +66,8 @@ def place_start(grower: Grower, start: Start) -> Placed:
             return Placed(job)
         above = job.copy()
         job["barred"] = given.barred
+        if given.column is None:
+            return Placed(job)
         try:
             children = _make_split(grower, given, job, start)
         except _CannotSplit as refusal:
@@ -110,31 +113,38 @@ def _make_stated_split(
     scratch = criterion, work, _ = grower.take_scratch()
     grower.idle.append(scratch)  # no other thread has started yet
     node = _NodeRows(grower, criterion, job)
-    sides = stated_sides(split, given.categories, grower.columns.table, node.rows)
+    categories, column = given.categories, int(split["column"][0])
+    if given.is_learned and grower.params.uses_surrogates and len(categories):
+        # As in the tree that it came from, surrogates place a level that the node never saw.
+        is_seen = np.isin(categories // 2, grower.columns.table[node.rows, column])
+        categories = categories[is_seen | (categories % 2 == LEFT)]
+        split["categories_stop"] = len(categories)
+    sides = stated_sides(split, categories, grower.columns.table, node.rows)
     is_undecided = sides == UNDECIDED
-    direction = (
-        0
-        if split["test"][0] == BY_MISSING
-        else int(grower.columns.column_info["direction"][given.column])
-    )
+    direction = int(grower.columns.column_info["direction"][column])
+    if split["test"][0] == BY_MISSING:
+        direction = 0
+    elif split["test"][0] == BY_CUT and start.is_strict:
+        # A cut beyond all the values is a slip, though blanks could fill the empty side.
+        values_sides = sides[~np.isnan(grower.columns.table[node.rows, column])]
+        _check_both_sides(values_sides, "values")
     if is_undecided.any() and not grower.params.uses_surrogates:
         options = [np.where(is_undecided, side, sides) for side in (LEFT, RIGHT)]
         split["missing_side"] = side = node.better_of(options, direction)
         sides = options[side]
-    for side in (LEFT, RIGHT):
-        if not (sides == side).any():
-            problem = (
-                f"sends none of its {len(sides):,} rows {_SIDE_NAMES[side]}. Change or drop it."
-            )
-            raise _CannotSplit(problem, side_with_rows=1 - side)
+    _check_both_sides(sides, "rows")
     if start.is_strict and node.is_reversed(sides, direction):
-        raise _CannotSplit("goes against monotonic_cst on these rows. Change one or the other.")
+        raise _CannotSplit(
+            f"goes against monotonic_cst, by which the prediction can only "
+            f"{'rise' if direction > 0 else 'fall'} with that column. For two classes, that is the "
+            "probability of the later one in sorted order. Change the split or the constraint."
+        )
 
     output = new_output(grower.columns.layout, grower.params, 1)
     output.nodes[0], output.splits[0] = np.zeros(1, GROWN)[0], split[0]
     output.splits["gain"][0] = max(node.gain(sides), 0.0)
-    output.categories[: len(given.categories)] = given.categories
-    output.filled[:] = 1, 1, len(given.categories)
+    output.categories[: len(categories)] = categories
+    output.filled[:] = 1, 1, len(categories)
     for name in ("start", "stop", "depth"):
         output.nodes[name] = job[name]
     output.nodes["value"], output.nodes["loss"] = node.estimate(node.rows)
@@ -154,6 +164,13 @@ def _make_stated_split(
         right, left = children
         left["lowest"], left["highest"], right["lowest"], right["highest"] = bounds
     return children
+
+
+def _check_both_sides(sides: Ints, what: str) -> None:
+    for side in (LEFT, RIGHT):
+        if not (sides == side).any():
+            problem = f"sends none of its {len(sides):,} {what} {_SIDE_NAMES[side]}."
+            raise _CannotSplit(f"{problem} Change or drop it.", side_with_rows=1 - side)
 
 
 def stated_sides(split: Records, categories: Ints, table: Floats, rows: Ints) -> Ints:
