@@ -99,7 +99,7 @@ class Settings(NamedTuple):
 
     def check(self) -> None:
         for name, value in self.options.items():
-            if name != "criterion":
+            if name != "criterion" and value is not getattr(DEFAULTS, name):
                 check_option(name, value)
         is_own_loss = isinstance(self.criterion, tuple) and hasattr(self.criterion, "deviance")
         if criteria_of(self.family) and not (is_own_loss and self.family == "regression"):

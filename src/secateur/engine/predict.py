@@ -79,13 +79,13 @@ class Router:
 
     def __init__(self, tree: Structure, is_split: Bools | None = None) -> None:
         self.tree = tree
-        inner = np.flatnonzero(tree.is_split if is_split is None else is_split)
+        (inner,) = (tree.is_split if is_split is None else is_split).nonzero()
         left, splits = tree.nodes["left"][inner], tree.splits.take(tree.nodes["split"][inner])
         self.steps = np.zeros(left.max(initial=0) + 2, ROUTING_STEP)
         self.steps["left"][inner], self.steps["column"][inner] = left, splits["column"]
         self.steps["cut"][inner] = np.where(splits["test"] == BY_CUT, splits["cut"], np.nan)
         self._packed_sides = np.empty(0, np.int64)
-        if len(tree.categories) or (splits["missing_side"] != UNDECIDED).any():
+        if len(tree.categories) or np.count_nonzero(splits["missing_side"] != UNDECIDED):
             self._packed_sides = np.zeros(len(self.steps), np.int64)
             self._packed_sides[inner] = _pack_sides(splits, tree.categories)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import zlib
 from contextlib import suppress
 from dataclasses import replace
@@ -238,7 +239,9 @@ def fingerprint_of(data: Dataset, tree: Tree) -> str:
 def is_start_from(data: Dataset) -> bool:
     """Whether these rows chose any of the given splits, though a column may since have gone."""
     fingerprints = {split.learned_from for split in each_split(data.settings.start)} - {None}
-    of_y = _checksum(data.rows.y) if fingerprints else None
+    if not fingerprints:
+        return False
+    of_y = _checksum(data.rows.y)
     matching = [parts[1:] for x in fingerprints if (parts := str(x).split("-"))[0] == of_y]
     present = {*map(_checksum, data.table.T)} if matching else set()
     return any(2 * len(present.intersection(parts)) > len(set(parts)) for parts in matching)
@@ -247,5 +250,5 @@ def is_start_from(data: Dataset) -> bool:
 def _checksum(values: Any) -> str:
     bits = np.asarray(values, np.float64).view(np.uint64)
     # A whole number's low bits are all 0, so its high bits are added up apart.
-    sums = np.array([len(bits), bits.sum(), (bits >> np.uint64(40)).sum()], np.uint64)
-    return f"{zlib.crc32(sums.tobytes()) & 0xFFFF:04x}"
+    sums = struct.pack("<3Q", len(bits), np.add.reduce(bits, None), np.add.reduce(bits >> 40, None))
+    return f"{zlib.crc32(sums) & 0xFFFF:04x}"

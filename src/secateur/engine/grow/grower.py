@@ -105,8 +105,8 @@ class Grower:
             events=sample.counted(events) if len(events) else events,
             barred=barred,
         )
-        skips_missing = params.uses_surrogates and columns.column_info["n_missing"].any()
-        self.is_plain = not (skips_missing or columns.column_info["direction"].any())
+        skips_missing = params.uses_surrogates and columns.has_missing
+        self.is_plain = not (skips_missing or columns.has_constraints)
         self.idle: list[tuple[Criterion, Workspace, Histogram | None]] = []
         self.pieces: list[Output] = []
 
@@ -150,12 +150,9 @@ class Grower:
             return self.idle.pop()
         except IndexError:
             criterion, columns = self.target.criterion(self.sample, self.is_plain), self.columns
-            has_counts, n_units = (
-                self.sample.counts is not None,
-                int(columns.units.max(initial=-1)) + 1,
-            )
+            has_counts = self.sample.counts is not None
             work = new_workspace(
-                columns.layout, self.params, len(self.training.rows), has_counts, n_units
+                columns.layout, self.params, len(self.training.rows), has_counts, columns.n_units
             )
             return criterion, work, new_histogram(criterion, columns.coded, self.params)
 

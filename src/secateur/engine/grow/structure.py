@@ -137,20 +137,20 @@ def fall_in_loss(parent: Ints, loss: Floats) -> Floats:
 
 def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathArrays]:
     tree = describe_nodes(grown, target, sample)
-    return number_along_path(tree, target.exponent, np.flatnonzero(grown.nodes["is_given"]))
+    return number_along_path(tree, target.exponent, grown.nodes["is_given"].nonzero()[0])
 
 
 def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:
     """The tree, still in preorder and with no `left`. It rescales the gains in `grown`."""
     nodes, splits = grown.nodes, grown.splits
     is_split = nodes["split"] >= 0
-    leaves, count = np.flatnonzero(~is_split), (nodes["stop"] - nodes["start"]).astype(np.int64)
+    leaves, count = (~is_split).nonzero()[0], (nodes["stop"] - nodes["start"]).astype(np.int64)
     leaf_of_row = leaves.astype(np.int32).repeat(count[leaves])
     members = Membership(grown.parent, grown.rows, leaf_of_row, count, sample, target)
     scaled_total = members.weight[0] / target.weights.max()
     figures = target.describe(sample, members, nodes["value"], nodes["loss"])
 
-    has_others = len(splits) > is_split.sum()
+    has_others = len(splits) > len(nodes) - len(leaves)
     for indices in _indices_with_gains(nodes[is_split]) if has_others else [slice(None)]:
         splits["gain"][indices] *= target.gain_factor / scaled_total
     links = np.zeros(len(nodes), NODE)
@@ -182,7 +182,7 @@ def number_along_path(
     """Find the path of a tree that is in preorder and has no `left` yet, and renumber it."""
     path = find_path(tree.parent, tree.risk, exponent, given=given)
     n_nodes = len(tree.parent)
-    old, free = np.empty(n_nodes, np.intp), np.append(2 * path.n_leaves - 1, 1)
+    old, free = np.empty(n_nodes, np.intp), np.concatenate([2 * path.n_leaves - 1, [1]])
     new, parent, left = (np.empty(n_nodes, np.int32) for _ in range(3))
     renumber(tree.parent, path.collapse_entry, free, new, old, parent, left)
     nodes = tree.nodes.take(old)

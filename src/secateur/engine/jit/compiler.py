@@ -43,6 +43,7 @@ if TESTED_NUMBA[0] <= tuple(map(int, re.findall(r"\d+", numba.__version__)[:2]))
 _INLINED = {**_HELPER, "forceinline": True}
 _PACKAGE = Path(__file__).parents[2]
 _array_key = operator.attrgetter("dtype", "ndim", "flags.num")
+_SCALARS = frozenset({int, float, bool, type(None)})
 _compiling = threading.RLock()
 
 # Inside a kernel, a signed 64-bit integer. Numba compiles a helper anew for each width and each
@@ -99,7 +100,12 @@ def _type_key(value: Any) -> Any:
     """Equal for values of one Numba type, and far cheaper than `numba.typeof`."""
     if isinstance(value, tuple):
         return type(value), *[
-            _array_key(item) if type(item) is np.ndarray else _type_key(item) for item in value
+            _array_key(item)
+            if (kind := type(item)) is np.ndarray
+            else kind
+            if kind in _SCALARS
+            else _type_key(item)
+            for item in value
         ]
     return _array_key(value) if isinstance(value, np.ndarray) else type(value)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -62,10 +63,29 @@ class SortedColumns:
     def column_info(self) -> Records:
         return self.layout.column_info
 
+    # Every fold asks for these, which on a small table is time that shows.
+
+    @cached_property
+    def has_missing(self) -> bool:
+        return bool(np.count_nonzero(self.column_info["n_missing"]))
+
+    @cached_property
+    def has_constraints(self) -> bool:
+        return bool(np.count_nonzero(self.column_info["direction"]))
+
+    @cached_property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1 if len(self.units) else 0
+
+    @cached_property
+    def listed(self) -> Ints:
+        """The columns that are not coded."""
+        return (self.column_info["n_values"] == 0).nonzero()[0]
+
     def tidy_cuts(self, splits: Records) -> None:
         """Move each searched cut to a round or whole number that divides its rows the same way."""
         is_whole = self.column_info["is_whole"]
-        if not (self.rounding or is_whole.any()):
+        if not (self.rounding or np.count_nonzero(is_whole)):
             return
         is_searched = splits["below"] < splits["above"]
         for column, round_up in self.rounding.items():
@@ -77,7 +97,7 @@ class SortedColumns:
 
     def lists_of(self, rows: Ints, workers: Workers) -> Ints:
         """New lists of these rows alone, each numbered by its place in `rows`."""
-        n_rows, listed = len(self.table), np.flatnonzero(self.column_info["n_values"] == 0)
+        n_rows, listed = len(self.table), self.listed
         destinations = np.full(n_rows, GOES_RIGHT, np.uint32)
         destinations[rows] = np.arange(GOES_LEFT, GOES_LEFT + len(rows), dtype=np.uint32)
         taken = np.empty((len(self.lists), len(rows) + 1), np.uint32)
@@ -125,7 +145,8 @@ def sort_columns(
         units = np.empty(0, np.int32)
     for index in rounding:
         column_info["is_whole"][index] = are_whole(table[:, index])
-    column_info["is_whole"] &= [column.kind == "number" for column in schema.columns]
+    if np.count_nonzero(column_info["is_whole"]):
+        column_info["is_whole"] &= [column.kind == "number" for column in schema.columns]
     coded = _gather_codes(column_info, codes)
     return SortedColumns(table, raised, rounding, layout, coded, lists, units.astype(np.int32))
 
