@@ -98,7 +98,7 @@ def steered_job(seed):
     for workload in (*headline(5000), *headline(100_000), headline(1_000_000)[1]):
         X, y = _arrays(workload, seed)
         options = {"start": {"start": start}, "round cuts": {"round_cuts": 2}}
-        options["min_events"] = {"min_events": 30} if workload.n_classes else {}
+        options["min_events"] = {"min_events": 30} if workload.criterion in CLASS_CRITERIA else {}
         options["all"] = {name: x for option in options.values() for name, x in option.items()}
 
         def seconds(option, X=X, y=y, workload=workload):

@@ -142,7 +142,8 @@ def _make_stated_split(
 
     output = new_output(grower.columns.layout, grower.params, 1)
     output.nodes[0], output.splits[0] = np.zeros(1, GROWN)[0], split[0]
-    output.splits["gain"][0] = max(node.gain(sides), 0.0)
+    if start.is_strict:  # no one reads a fold's gains
+        output.splits["gain"][0] = max(node.gain(sides), 0.0)
     output.categories[: len(categories)] = categories
     output.filled[:] = 1, 1, len(categories)
     for name in ("start", "stop", "depth"):
@@ -177,12 +178,16 @@ def stated_sides(split: Records, categories: Ints, table: Floats, rows: Ints) ->
     """Where one split sends each of these rows: LEFT, RIGHT or UNDECIDED."""
     values, stump = table[rows, split["column"][0]][:, None], split.copy()
     stump["column"] = 0
-    leaves = []
-    for heavier_side in (LEFT, RIGHT):
+
+    def sides_if(heavier_side: int) -> Ints:
         tree = PartialTree()
         tree.split(0, stump, categories, heavier_side)
-        leaves.append(Router(tree.structure).leaves(values) - 1)
-    return np.where(leaves[LEFT] == leaves[RIGHT], leaves[LEFT], UNDECIDED)
+        return Router(tree.structure).leaves(values) - 1
+
+    sides = sides_if(LEFT)
+    if split["test"][0] == BY_CUT and not np.isnan(values).any():
+        return sides
+    return np.where(sides == sides_if(RIGHT), sides, UNDECIDED)
 
 
 class _NodeRows:

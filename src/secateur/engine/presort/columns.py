@@ -82,14 +82,22 @@ class SortedColumns:
         """The columns that are not coded."""
         return (self.column_info["n_values"] == 0).nonzero()[0]
 
+    @cached_property
+    def _rounded_alike(self) -> dict[RoundUp, Bools]:
+        """The columns that each way of rounding is for."""
+        masks = {way: np.zeros(len(self.column_info), bool) for way in self.rounding.values()}
+        for column, way in self.rounding.items():
+            masks[way][column] = True
+        return masks
+
     def tidy_cuts(self, splits: Records) -> None:
         """Move each searched cut to a round or whole number that divides its rows the same way."""
         is_whole = self.column_info["is_whole"]
         if not (self.rounding or np.count_nonzero(is_whole)):
             return
         is_searched = splits["below"] < splits["above"]
-        for column, round_up in self.rounding.items():
-            chosen = np.flatnonzero(is_searched & (splits["column"] == column))
+        for round_up, is_for in self._rounded_alike.items():
+            (chosen,) = (is_searched & is_for[splits["column"]]).nonzero()
             cuts = round_up(splits["cut"][chosen])
             cuts = np.where(cuts < splits["above"][chosen], cuts, splits["below"][chosen])
             splits["cut"][chosen] = splits["below"][chosen] = splits["above"][chosen] = cuts

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ RoundUp: TypeAlias = Callable[[Floats], Floats]
 PERIODS = {"day": ("D", 1), "month": ("M", 1), "quarter": ("M", 3), "year": ("Y", 1)}
 
 
+@cache  # so that columns with one step are rounded together
 def to_step(step: float) -> RoundUp:
     """To multiples of the step as it is written: 0.3, and not 3 times the float 0.1."""
     _, digits, exponent = Decimal(repr(float(step))).normalize().as_tuple()
@@ -56,7 +58,8 @@ def to_period(period: str, column: Column) -> RoundUp:
 def _to_multiples(values: Floats, whole: float, exponent: Any) -> Floats:
     """Of ``whole * 10 ** exponent``. A value that is too large or small for that stays as it is."""
     with np.errstate(all="ignore"):
-        up, down = whole * 10.0 ** np.maximum(exponent, 0), 10.0 ** np.maximum(-exponent, 0)
+        power = 10.0 ** np.abs(exponent)
+        up, down = whole * np.where(exponent > 0, power, 1), np.where(exponent > 0, 1, power)
         times = np.ceil(values * down / up)
         times -= (times - 1) * up / down >= values  # the division may have rounded either way
         times += times * up / down < values
