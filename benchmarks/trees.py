@@ -1,6 +1,7 @@
 """One tree on one thread, and the whole cross-validated job on two."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -97,18 +98,19 @@ def steered_job(seed):
     start = Split(0, at=0.5, right=Split(1, exclude=[2]))
     for workload in (*headline(5000), *headline(100_000), headline(1_000_000)[1]):
         X, y = _arrays(workload, seed)
-        options = {"start": {"start": start}, "round cuts": {"round_cuts": 2}}
-        options["min_events"] = {"min_events": 30} if workload.criterion in CLASS_CRITERIA else {}
+        options = {"plain": {}, "start": {"start": start}, "round cuts": {"round_cuts": 2}}
+        if workload.criterion in CLASS_CRITERIA:
+            options["min_events"] = {"min_events": 30}
         options["all"] = {name: x for option in options.values() for name, x in option.items()}
-
-        def seconds(option, X=X, y=y, workload=workload):
-            tree = contenders.estimator_for(workload, n_jobs=2, **option)
-            tree.fit(X[:1000], y[:1000])  # compiles
-            return timed(lambda: tree.fit(X, y), runs_on(X))[0]
-
-        plain = seconds({})
-        ratios = {name: f"{seconds(x) / plain:.2f}" if x else "" for name, x in options.items()}
-        yield {"workload": workload.name, "plain, seconds": f"{plain:.3g}"} | ratios
+        seconds = dict.fromkeys(options, np.inf)
+        # In turns, so that a slow spell of the machine falls on all alike.
+        for name in [*options] * runs_on(X):
+            tree = contenders.estimator_for(workload, n_jobs=2, **options[name])
+            seconds[name] = min(seconds[name], timed(partial(tree.fit, X, y), 1)[0])
+        plain = seconds.pop("plain")
+        row = {"workload": workload.name, "plain, seconds": f"{plain:.3g}"}
+        row |= dict.fromkeys(("start", "round cuts", "min_events", "all"), "")
+        yield row | {name: f"{own / plain:.2f}" for name, own in seconds.items()}
 
 
 def small_tables(seed):

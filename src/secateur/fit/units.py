@@ -104,10 +104,12 @@ def row_keys(columns: list[Floats]) -> Ints:
 
 def _has_repeats(values: Floats | Ints, is_sampled: bool = True) -> bool:
     """Whether enough are equal to an earlier one, or blank. Mostly the first few show it."""
-    for some in (values[:64], values) if is_sampled else (values,):
+    for some in (values[:64], values[:1024], values) if is_sampled else (values,):
         ordered = np.sort(some)
         n_repeats = np.count_nonzero(~(ordered[1:] > ordered[:-1]))
-        if n_repeats >= (16 if len(some) < len(values) else max(LEAST_SHARE * len(some), 3)):
+        if n_repeats >= (
+            len(some) / 4 if len(some) < len(values) else max(LEAST_SHARE * len(some), 3)
+        ):
             return True
     return False
 
@@ -135,11 +137,11 @@ def _could_be_chance(parts: list[Floats], targets: list[Floats], first: Ints, si
         return True
 
     # Columns that depend on each other repeat more than that. But then rows also nearly repeat.
-    repeated = first[sizes > 1]
+    repeated = np.flatnonzero(sizes > 1)
     tried = repeated[np.linspace(0, len(repeated) - 1, min(len(repeated), _ROWS_TRIED)).astype(int)]
     order = np.argsort([-len(tally) for tally in tallies[: len(parts)]], kind="stable")
-    ranked = [(parts[index], 1 if is_few[index] else 3) for index in order]
-    distances = np.array([_distance_to_nearest(row, first, ranked) for row in tried])
+    ranked = [(parts[index][first], 1 if is_few[index] else 3) for index in order]
+    distances = np.array([_distance_to_nearest(row, ranked) for row in tried])
     return bool(np.mean(distances <= 1) >= 0.5 or np.mean(distances <= 2) >= 0.9)
 
 
@@ -147,15 +149,18 @@ def _n_pairs(sizes: Ints) -> float:
     return float((sizes * (sizes - 1.0)).sum() / 2)
 
 
-def _distance_to_nearest(row: int, others: Ints, columns: list[tuple[Floats, int]]) -> int:
+def _distance_to_nearest(row: int, columns: list[tuple[Floats, int]]) -> int:
     """The summed cost of the columns in which the nearest other row differs; 3 for any more."""
-    others = others[others != row]
-    distances = np.zeros(len(others), np.int8)
+    distances, others = np.zeros(len(columns[0][0]), np.int32), None
+    distances[row] = 3
     for values, cost in columns:
-        their_values = values[others]
+        their_values = values if others is None else values[others]
         differs = ~np.isnan(their_values) if np.isnan(values[row]) else their_values != values[row]
-        distances += differs * np.int8(cost)
-        others, distances = others[distances <= 2], distances[distances <= 2]
-        if not len(others):
-            break
+        distances += differs if cost == 1 else differs * np.int32(cost)
+        is_near = distances <= 2
+        if 8 * np.count_nonzero(is_near) < len(distances):  # picking rows out costs several passes
+            (near,) = is_near.nonzero()
+            others, distances = near if others is None else others[near], distances[near]
+            if not len(near):
+                break
     return int(distances.min(initial=3))
