@@ -4,7 +4,7 @@ import argparse
 import secrets
 import warnings
 
-from benchmarks import on_cluster, processes, quality, small_trees, trees
+from benchmarks import guided, on_cluster, processes, quality, small_trees, trees
 from benchmarks.public_tables import MissingFromR
 
 SUITES = [
@@ -12,6 +12,7 @@ SUITES = [
     *(trees.small_tables, trees.steered_job, trees.prediction, trees.other_ratios),
     *(processes.start_up, processes.large_files, processes.scaling),
     *(quality.quality, quality.judging, small_trees.lookahead, small_trees.optimal_trees),
+    *(guided.guided_quality, guided.guided_elsewhere, guided.guided_truth, guided.guided_time),
     on_cluster.cluster,
 ]
 

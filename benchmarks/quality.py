@@ -23,7 +23,7 @@ def grid_searched(X, y, n_classes):
     spread = np.unique(np.geomspace(1, len(alphas), MOST_ALPHAS).astype(int)) - 1
 
     def score(fit, X, y):
-        return -row_losses(_values(fit, X, n_classes), y, n_classes).mean()
+        return -row_losses(values_of(fit, X, n_classes), y, n_classes).mean()
 
     folds = KFold(5, shuffle=True, random_state=0)
     return (
@@ -33,7 +33,7 @@ def grid_searched(X, y, n_classes):
     )
 
 
-def _values(fit, X, n_classes):
+def values_of(fit, X, n_classes):
     if not n_classes:
         return fit.predict(X)[:, None]
     values = np.zeros((len(X), n_classes))
@@ -60,10 +60,10 @@ def held_out_by_program(data, n_classes, seed):
         for name, options in settings.items():
             ours = (secateur.TreeClassifier if n_classes else secateur.TreeRegressor)(**options)
             ours.fit(X.iloc[train], y[train])
-            results[name].append((ours.n_leaves_, _values(ours, X.iloc[test], n_classes)))
+            results[name].append((ours.n_leaves_, values_of(ours, X.iloc[test], n_classes)))
         theirs = grid_searched(dummies[train], y[train], n_classes)
         results["scikit-learn grid"].append(
-            (theirs.get_n_leaves(), _values(theirs, dummies[test], n_classes))
+            (theirs.get_n_leaves(), values_of(theirs, dummies[test], n_classes))
         )
     flat = run_rpart(X, y, fold_of_row, None, "class" if n_classes else "anova", "", "", "folds")
     for _, test in folds:

@@ -36,7 +36,9 @@ ESTIMATOR_NAMES: dict[Family, str] = {
     "survival": "SurvivalTree",
 }
 RULES = ("paired", "1se", "min")
+SEARCHES = ("greedy", "lookahead", "guided")
 MOST_LOOKAHEAD_LEAVES = 32
+GUIDED_LEAVES, MOST_GUIDED_LEAVES, MOST_GUIDED_CLASSES = 32, 256, 100
 
 
 class Settings(NamedTuple):
@@ -97,6 +99,10 @@ class Settings(NamedTuple):
     def prunes_on_error(self) -> bool:
         return self.risk == "error" or (self.risk == "auto" and self.costs is not None)
 
+    @property
+    def is_guided(self) -> bool:
+        return self.search == "guided" and bool(self.grow)
+
     def check(self) -> None:
         for name, value in self.options.items():
             if name != "criterion" and value is not getattr(DEFAULTS, name):
@@ -104,13 +110,35 @@ class Settings(NamedTuple):
         is_own_loss = isinstance(self.criterion, tuple) and hasattr(self.criterion, "deviance")
         if criteria_of(self.family) and not (is_own_loss and self.family == "regression"):
             check_choice("criterion", self.criterion, criteria_of(self.family))
-        if self.search == "lookahead":
-            if not 1 <= (self.max_leaves or 0) <= MOST_LOOKAHEAD_LEAVES:
-                raise ValueError(
-                    f"search='lookahead' needs max_leaves, of at most {MOST_LOOKAHEAD_LEAVES}."
-                )
-            unsupported = "missing", "monotonic_cst", "min_impurity_decrease", "runner_ups"
-            self.require_defaults(unsupported, "search='lookahead'")
+        if self.search == "lookahead" and not 1 <= (self.max_leaves or 0) <= MOST_LOOKAHEAD_LEAVES:
+            raise ValueError(
+                f"search='lookahead' needs max_leaves, of at most {MOST_LOOKAHEAD_LEAVES}."
+            )
+        if self.search == "guided" and (self.max_leaves or 0) > MOST_GUIDED_LEAVES:
+            raise ValueError(
+                "search='guided' is for small trees. Give max_leaves of at most "
+                f"{MOST_GUIDED_LEAVES}, or none for {GUIDED_LEAVES}."
+            )
+        if self.search == "guided" and not self.has_guidable_loss:
+            raise ValueError(
+                f"search='guided' does not support criterion={self.criterion!r:.40}. "
+                "Use 'squared_error', 'poisson' or 'tweedie', or another search."
+            )
+        self.require_defaults(_UNSUPPORTED.get(self.search, ()), f"search={self.search!r}")
+
+    @property
+    def has_guidable_loss(self) -> bool:
+        return self.task_name != "regression" or self.criterion == "squared_error"
+
+    def as_guided(self, n_classes: int = 0) -> Settings | None:
+        """The nearest settings that a guided search takes, if it could serve in place of these."""
+        if self.is_guided or not (self.grow and self.has_guidable_loss):
+            return None
+        if n_classes > MOST_GUIDED_CLASSES:
+            return None
+        defaults = {name: getattr(DEFAULTS, name) for name in _UNSUPPORTED["guided"]}
+        max_leaves = self.max_leaves and min(self.max_leaves, MOST_GUIDED_LEAVES)
+        return self._replace(search="guided", max_leaves=max_leaves, **defaults)
 
     def check_exposure(self, exposure: Any) -> None:
         if exposure is not None and self.task_name != "rate":
@@ -147,6 +175,10 @@ _ONLY_FOR: dict[str, tuple[Family, ...]] = {
     "quantile": ("regression",),
     "power": ("regression",),
     "shrink": ("regression", "survival"),
+}
+_UNSUPPORTED = {
+    "lookahead": ("missing", "monotonic_cst", "min_impurity_decrease", "runner_ups"),
+    "guided": ("missing", "min_impurity_decrease", "runner_ups"),
 }
 
 
@@ -196,7 +228,7 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "rule": _one_of(*RULES),
     "risk": _one_of("auto", "impurity", "error"),
-    "search": _one_of("greedy", "lookahead"),
+    "search": _one_of(*SEARCHES),
     "max_bins": (lambda v: is_whole(v, 2) and v <= 65_000, "a whole number from 2 to 65,000"),
     "missing": _one_of("learn", "surrogate"),
     "missing_values": (

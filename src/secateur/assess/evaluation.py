@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secateur.assess.metrics import calibration, class_metrics, confusion_matrix, number_metrics
-from secateur.assess.peers import peer_predictions
+from secateur.assess.peers import peer_predictions, with_other_search
 from secateur.assess.resampling import (
     OutOfFold,
     Tested,
@@ -20,6 +20,7 @@ from secateur.assess.resampling import (
     dataset_of,
     looks_forward,
     out_of_fold,
+    outer_folds,
     subject_of,
 )
 from secateur.engine.target import Target
@@ -170,7 +171,8 @@ def evaluate(
         ``(X_test, y_test)``: one tree is fitted on X and scored there. A third item may be a dict
         with the test rows' `sample_weight`, `groups`, `counts` or `exposure`.
     peers : bool
-        Whether to add a random forest and gradient boosting.
+        Whether to add a random forest, gradient boosting, and a guided tree; or, if the estimator
+        is guided, a greedy one.
     label : optional
         The positive class, which is otherwise the rarer of two.
 
@@ -204,8 +206,11 @@ def evaluate(
         raise ValueError("Give either test or cv, since each says which rows to score.")
     if is_prefit and peers:
         raise ValueError("peers need training rows. Pass those as X, and these as test=(X, y).")
+    other = with_other_search(data) if peers else None
     if test is None and not is_prefit:
-        (held_out,), folds = out_of_fold(data, cv)
+        folds, inner = outer_folds(data, cv)
+        (held_out,) = out_of_fold(data, folds, inner)
+        of_other = out_of_fold(other, folds, inner)[0].parts if other else []
         method = f"The whole procedure, with its choice of size, in {folds.n_folds} outer folds."
         if not looks_forward(folds):
             method += _dates_text(held_out)
@@ -219,12 +224,16 @@ def evaluate(
         held_out = OutOfFold(scored, [Tested.by(model, scored, scored.rows.counts)], False)
         method = f"One tree on {scored.rows.counts.sum():,} test rows."
         trained = [data.rows.counts] if peers else []
+        of_other = [Tested.by(fit_dataset(other), scored, scored.rows.counts)] if other else []
         task = replace(scored.task, operating_point=model.task.operating_point)
         subject = tree_digest(model) if fitted else procedure_digest(model)
     method = f"{method} {copies_text(held_out.data.n_copies)}".strip()
 
     tables = (held_out.data.table[part.rows] for part in held_out.parts)
     others = [peer_predictions(data, *pair) for pair in zip(trained, tables, strict=False)]
+    if other:
+        name = f"{other.settings.search} tree"
+        others = [{name: x.values} | rest for x, rest in zip(of_other, others, strict=True)]
     return _summarise(held_out, task, others, subject=subject, method=method, label=label)
 
 

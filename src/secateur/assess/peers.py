@@ -1,7 +1,8 @@
-"""scikit-learn's ensembles on the same rows, to show what one readable tree gives up."""
+"""Other models on the same rows, to show what this tree gives up."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,15 @@ from secateur.tasks.classification import ClassTarget
 from secateur.tasks.rate import RateTarget
 
 _MOST_INDICATORS = 32  # of a column's commonest levels
+
+
+def with_other_search(data: Dataset) -> Dataset | None:
+    """The same rows for a guided tree, if one can be grown; or for a greedy one in its place."""
+    settings, classes = data.settings, data.task.classes
+    if settings.is_guided:
+        return replace(data, settings=settings._replace(search="greedy"))
+    guided = settings.as_guided(0 if classes is None else len(classes))
+    return replace(data, settings=guided) if guided else None
 
 
 def peer_predictions(trained_on: Dataset, counts: Ints, table: Floats) -> dict[str, Floats]:

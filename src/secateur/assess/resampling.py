@@ -219,11 +219,13 @@ class OutOfFold:
 
 
 def out_of_fold(
-    data: Dataset, cv: Any, other_sizes: Callable[[Model], list[Model]] = lambda model: []
-) -> tuple[list[OutOfFold], Folds]:
-    """The tests of each fold's chosen tree, and then those of each of its other sizes."""
+    data: Dataset,
+    folds: Folds,
+    inner: Any,
+    other_sizes: Callable[[Model], list[Model]] = lambda model: [],
+) -> list[OutOfFold]:
+    """The tests of each outer fold's chosen tree, and then those of each of its other sizes."""
     check_start_is_not_from(data)
-    folds, inner = outer_folds(data, cv)
 
     def run_fold(fit: Fit, number: int) -> list[Tested]:
         trained, tested = folds.counts(number)
@@ -236,4 +238,4 @@ def out_of_fold(
     held_out = [OutOfFold(data, list(parts), folds.may_repeat) for parts in by_size]
     if len(held_out[0].rows) == 0:
         raise ValueError("cv tests no row that has any weight. Check its test indices.")
-    return held_out, folds
+    return held_out

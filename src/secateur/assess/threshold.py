@@ -10,7 +10,14 @@ from scipy import special
 from sklearn.base import clone
 
 from secateur.assess.evaluation import positive_index
-from secateur.assess.resampling import OutOfFold, Tested, check_repeatable, dataset_of, out_of_fold
+from secateur.assess.resampling import (
+    OutOfFold,
+    Tested,
+    check_repeatable,
+    dataset_of,
+    out_of_fold,
+    outer_folds,
+)
 from secateur.engine.prune import find_path
 from secateur.estimators.trees import TreeClassifier
 from secateur.fit.procedure import fit_dataset
@@ -103,7 +110,7 @@ def choose_threshold(
     def screens(model: Model) -> list[Model]:
         return [_screen(model, positive, at, data.settings.max_leaves) for at in thresholds]
 
-    (held_out, *screens_held_out), _ = out_of_fold(data, cv, screens)
+    held_out, *screens_held_out = out_of_fold(data, *outer_folds(data, cv), screens)
     choices = [_best_threshold(fitted, held_out, aim)]
     for screen, tests, at in zip(screens(fitted), screens_held_out, thresholds, strict=True):
         choices.append(_best_threshold(screen, tests, aim, only=at))

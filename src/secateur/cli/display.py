@@ -114,6 +114,8 @@ def advice(model: Model) -> Iterator[str]:
     if model.n_leaves == 1 and model.settings.grow:
         yield f"The tree is a single leaf, because {_why_no_split(model)}"
     classes, tree = model.task.classes, model.tree
+    if _may_gain_from_guidance(model):
+        yield "With few rows or rare events, --search guided often finds more splits that hold up."
     if classes is None or len(classes) < 2 or model.task.operating_point:
         return
     rare, common = int(tree.totals[0].argmin()), int(tree.totals[0].argmax())
@@ -130,6 +132,14 @@ def advice(model: Model) -> Iterator[str]:
                 "Or rank rows by `predict --probabilities`."
             )
         yield text
+
+
+def _may_gain_from_guidance(model: Model) -> bool:
+    """Whether cross-validation left a stump or a root, where a guided search could be tried."""
+    classes, curve = model.task.classes, model.path.curve
+    if model.n_leaves > 2 or curve is None or model.path.n_leaves[curve.first_allowed] <= 2:
+        return False
+    return model.settings.as_guided(0 if classes is None else len(classes)) is not None
 
 
 def _why_no_split(model: Model) -> str:

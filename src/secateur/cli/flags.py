@@ -7,7 +7,7 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptiona
 from collections.abc import Callable
 from typing import Any
 
-from secateur.settings import CRITERIA, RULES
+from secateur.settings import CRITERIA, RULES, SEARCHES
 
 TABLE_OUT = "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)"
 PICTURE_OUT = "a .png, .svg or .pdf file"
@@ -113,10 +113,16 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add(
         "--no-level-guard", dest="level_guard", action="store_false", help="textbook CART on levels"
     )
-    add("--search", choices=("greedy", "lookahead"), help="lookahead needs --max-leaves")
+    add("--search", choices=SEARCHES, help="guided is more accurate, and slower (default greedy)")
     add("--max-bins", type=int, metavar="N", help="for a folder of Parquet files (default 255)")
     add("--runner-ups", type=int, metavar="N", help="keep each node's next-best splits")
-    add("--random-state", "--seed", type=int, metavar="N", help="seeds the folds (default 0)")
+    add(
+        "--random-state",
+        "--seed",
+        type=int,
+        metavar="N",
+        help="seeds the folds and a guided search (default 0)",
+    )
     add("--n-jobs", type=int, metavar="N", help="threads (default: one per core)")
 
     add = parser.add_argument_group("steering", argument_default=SUPPRESS).add_argument

@@ -20,7 +20,7 @@ from dataclasses import replace
 import numpy as np
 
 from secateur.engine.jit.compiler import helper, kernel, wide
-from secateur.engine.tree_sums import add_children_to_parents, clear_below_leaves
+from secateur.engine.tree_sums import clear_below_leaves
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.fitted import Model
 from secateur.model.path import TIE, PathArrays, choose_entry
@@ -222,8 +222,8 @@ def least_cost_subtree(tree: Tree, path: PathArrays, max_leaves: int, alpha: flo
 
     if max_leaves < path.n_leaves[-1]:
         raise too_few_leaves(max_leaves, int(path.n_leaves[-1]))
-    risk = np.where(path.is_given, np.inf, tree.risk)
-    left, starts, least = _least_risks(replace(tree, risk=risk), max_leaves)
+    left, risk = tree.nodes["left"].copy(), np.where(path.is_given, np.inf, tree.risk)
+    starts, least = _least_risks(left, risk, max_leaves)
     costs = least[: starts[1]] + alpha * np.arange(starts[1])
     n_splits, is_split = np.zeros(len(left), np.int64), np.zeros(len(left), bool)
     n_splits[0] = first_least(costs)
@@ -242,26 +242,31 @@ def first_least(costs: Floats) -> int:
     return int(np.argmax(costs <= costs.min() + TIE * abs(costs.min())))
 
 
-def least_risk_by_size(tree: Tree, max_leaves: int) -> Floats:
+def least_risk_by_size(left: Ints, risk: Floats, max_leaves: int) -> Floats:
     """The least risk of a subtree with 1, 2, and so on up to `max_leaves` leaves."""
-    _, starts, least = _least_risks(tree, max_leaves)
+    starts, least = _least_risks(left, risk, max_leaves)
     return least[: starts[1]]
 
 
-def _least_risks(tree: Tree, max_leaves: int) -> tuple[Ints, Ints, Floats]:
-    left = tree.nodes["left"].copy()
-    leaves_under = (left == 0).astype(np.float64)[:, None]
-    add_children_to_parents(tree.parent, leaves_under)
+@kernel
+def count_leaves(left: Ints, n_leaves: Ints) -> None:
+    for node in range(len(left) - 1, -1, -1):
+        n_leaves[node] = n_leaves[left[node]] + n_leaves[left[node] + 1] if left[node] else 1
+
+
+def _least_risks(left: Ints, risk: Floats, max_leaves: int) -> tuple[Ints, Floats]:
+    leaves_under = np.empty(len(left), np.int64)
+    count_leaves(left, leaves_under)
     starts = np.zeros(len(left) + 1, np.int64)
-    np.cumsum(np.minimum(leaves_under[:, 0], max_leaves).astype(np.int64), out=starts[1:])
+    np.minimum(leaves_under, max_leaves).cumsum(out=starts[1:])
     if starts[-1] > MAX_BUDGET_CELLS:
         raise ValueError(
             f"A budget of {max_leaves:,} leaves in so deep a tree needs too much memory. "
             "Ask for fewer leaves, or for a size that is on the path."
         )
     least = np.empty(starts[-1])
-    fill_least_risks(left, tree.risk, starts, least)
-    return left, starts, least
+    fill_least_risks(left, risk, starts, least)
+    return starts, least
 
 
 def without_branches(tree: Tree, is_split: Bools, nodes: Ints) -> Bools:

@@ -77,7 +77,7 @@ class Target(ABC):
 
     @abstractmethod
     def criterion(self, sample: Sample, is_plain: bool) -> Criterion:
-        """For one thread. `is_plain` says that there are no bounds and no partial scans."""
+        """For one thread. `is_plain` says that there are no bounds, partial scans or sizes."""
 
     @abstractmethod
     def describe(

@@ -73,8 +73,9 @@ _SHARED = """alpha : "cv", float or None
         How many next-best splits to keep at each node, for `to_text` to show.
     monotonic_cst : dict by column, or list
         1 if the prediction may only rise with a column, -1 if it may only fall.
-    search : "greedy" or "lookahead"
-        "lookahead" seeks a better tree of at most `max_leaves`, which may be up to 32.
+    search : "greedy", "guided" or "lookahead"
+        "guided" grows a more accurate tree on an ensemble's predictions, of at most `max_leaves`
+        or else 32. "lookahead" seeks the best fit to the rows with `max_leaves`, up to 32.
     start : Split, optional
         Your own splits, which stand at the top in every fold and are never pruned.
     grow : bool

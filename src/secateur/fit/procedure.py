@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -24,12 +26,11 @@ from secateur.fit.curve import (
     with_curve,
 )
 from secateur.fit.dataset import Dataset
-from secateur.fit.folds import Folds
+from secateur.fit.folds import Folds, generator
+from secateur.fit.guided.builder import GuidedBuilder
 from secateur.fit.steering import fingerprint_of, is_start_from, read_rounding, read_start
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
-
-_BUILDERS = {"greedy": GreedyBuilder, "lookahead": LookaheadBuilder}
 
 
 class Trainer(Protocol):
@@ -70,7 +71,13 @@ def new_builder(
     data: Dataset, columns: SortedColumns, counts: Ints, is_strict: bool
 ) -> GreedyBuilder:
     settings = data.settings
-    return _BUILDERS[settings.search if settings.grow else "greedy"](
+    builder: Callable[..., GreedyBuilder] = GreedyBuilder
+    if settings.is_guided:
+        seed = int(generator(settings.random_state).integers(2**63))
+        builder = partial(GuidedBuilder, schema=data.schema, units=data.units, seed=seed)
+    elif settings.search == "lookahead" and settings.grow:
+        builder = LookaheadBuilder
+    return builder(
         columns=columns,
         target=data.target(counts),
         settings=settings,

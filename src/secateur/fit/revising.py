@@ -45,6 +45,10 @@ def prune_model(
     settings = _sized(model, alpha, rule, leaves)
     subtree = chosen_subtree(replace(model, settings=settings))
     budget = model.settings.max_leaves
+    if settings.is_guided:  # its budget alone made the grown tree, so the settings keep that
+        subtree = replace(subtree, settings=settings._replace(max_leaves=budget))
+        if leaves is not None:
+            return _marked_by_hand(subtree)
     if settings.search == "lookahead" and budget:
         # The budget made the grown tree, so a fit with another size would grow another tree.
         settings = settings._replace(max_leaves=min(settings.max_leaves or budget, budget))

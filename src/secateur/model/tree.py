@@ -98,7 +98,7 @@ class Tree(Structure):
     effective_count: Floats  # how many independent units of equal weight it is worth (Kish)
     value: Floats  # a row per node: the class probabilities, or one prediction
     # A row per node: the weight of each class; (events or amount, exposure); a mean's standard
-    # deviation, and under constraints the observed mean; or, for a quantile, nothing.
+    # deviation, and if the value can differ the observed mean; or, for a quantile, nothing.
     totals: Floats
     risk: Floats  # the node's loss as a leaf, per unit of the root's weight, in the path's units
     # The factor on the variance of its value, for units of several rows and for rates; else None.

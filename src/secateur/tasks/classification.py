@@ -75,7 +75,7 @@ class Classification(Task):
             costs=self.costs,
             priors=prior_vector(settings.priors, self.classes.tolist()),
             prunes_on_error=settings.prunes_on_error,
-            is_bounded=is_bounded and n_classes == 2,
+            is_adjusted=(is_bounded or settings.is_guided) and n_classes == 2,
         )
 
     def events(self, settings: Settings, rows: Observations) -> Floats:
@@ -174,16 +174,17 @@ class ClassTarget(Target):
         rows: Observations,
         n_classes: int,
         *,
-        costs: Floats | None,
-        priors: Floats | None,
-        prunes_on_error: bool,
-        is_bounded: bool,
+        costs: Floats | None = None,
+        priors: Floats | None = None,
+        prunes_on_error: bool = False,
+        is_adjusted: bool = False,
     ) -> None:
+        """`is_adjusted`: of two classes, a node's value need not be the share of its rows."""
         super().__init__(rows.weights)
         labels, counts = rows.y, rows.counts
         self.loss, self.n_classes, self.costs = loss, n_classes, costs
         self.labels = labels.astype(np.int32)
-        self.prunes_on_error, self.is_bounded = prunes_on_error, is_bounded
+        self.prunes_on_error, self.is_adjusted = prunes_on_error, is_adjusted
         self.prior_factors = self.cost_factors = np.ones(n_classes)
         if priors is not None or costs is not None:
             totals = np.bincount(labels, self.scaled_weights * counts, n_classes)
@@ -227,7 +228,9 @@ class ClassTarget(Target):
                 "memory. Raise min_samples_leaf, or if y is an amount use TreeRegressor."
             )
         totals = members.add_up(sample.counted(self.weights), self.labels, self.n_classes)
-        if self.is_bounded:
+        if value.ndim == 2:
+            probabilities = _shares(value / self.cost_factors)
+        elif self.is_adjusted:
             # Undo the costs in steps that each keep order, so that rounding breaks no constraint.
             with np.errstate(divide="ignore"):
                 odds_against = (1 / value - 1) * (self.cost_factors[1] / self.cost_factors[0])

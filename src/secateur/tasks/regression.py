@@ -52,7 +52,8 @@ class Regression(Task):
             return QuantileTarget(0.5, rows.y, rows.weights, factor=2.0)
         if settings.criterion == "quantile":
             return QuantileTarget(settings.quantile, rows.y, rows.weights)
-        return MeanTarget(_mean_loss(settings)[0], rows.y, rows.weights, is_bounded)
+        is_adjusted = is_bounded or settings.is_guided
+        return MeanTarget(_mean_loss(settings)[0], rows.y, rows.weights, is_adjusted)
 
     def leaf_sums(self, model: Model) -> tuple[Floats, Floats]:
         tree, leaves = model.tree, model.leaves
@@ -159,9 +160,10 @@ class NumericTarget(Target):
 
 class MeanTarget(NumericTarget):
     def __init__(
-        self, loss: MeanLoss, y: Floats, weights: Floats, is_bounded: bool = False
+        self, loss: MeanLoss, y: Floats, weights: Floats, is_adjusted: bool = False
     ) -> None:
-        self.is_bounded = is_bounded
+        """`is_adjusted`: a node's value need not be the mean of its rows."""
+        self.is_adjusted = is_adjusted
         if hasattr(loss, "check_target"):
             loss.check_target(y[weights > 0])
         super().__init__(loss, getattr(loss, "degree", None), y, weights)
@@ -171,17 +173,17 @@ class MeanTarget(NumericTarget):
         return mean_criterion(self.loss, self.y, self.scaled_weights, sample, is_even)
 
     def totals(self, sample: Sample, members: Membership, loss: Floats) -> Floats:
-        """The standard deviation; and the mean, if a constraint can move the value off it."""
+        """The standard deviation; and the mean, if the value can differ from it."""
         weight = members.weight / self.weights.max()
         with np.errstate(invalid="ignore"):  # a leaf that no fresh row reached
-            if isinstance(self.loss, SquaredError) and not self.is_bounded:
+            if isinstance(self.loss, SquaredError) and not self.is_adjusted:
                 return np.ldexp(np.sqrt(loss / weight), self.shift)[:, None]
             criterion_weights, offsets = sample.counted(self.scaled_weights), self.y - self.mean
             mean, square = (
                 members.add_up(criterion_weights * offsets**k)[:, 0] / weight for k in (1, 2)
             )
         figures = np.column_stack([np.sqrt(np.maximum(square - mean * mean, 0)), self.mean + mean])
-        return np.ldexp(figures[:, : 1 + self.is_bounded], self.shift)
+        return np.ldexp(figures[:, : 1 + self.is_adjusted], self.shift)
 
     def ratio_parts(self) -> tuple[Floats, Floats]:
         return self.y - self.mean, np.ones(len(self.y))

@@ -114,6 +114,15 @@ def start_text(model: Model) -> str:
     return "These rows also chose the given splits, so the cross-validated loss is optimistic."
 
 
+def guidance_text(model: Model) -> str:
+    if not model.settings.is_guided:
+        return ""
+    text = "Guided: the splits come from an ensemble's predictions, at real and synthetic rows."
+    if model.before_refit:
+        return f"{text} All the figures here are of fresh rows."
+    return f"{text} Counts and observed figures are of real rows. Predictions also lean on it."
+
+
 def band_texts(model: Model) -> Iterator[str]:
     if model.bands is None:
         return
@@ -134,7 +143,13 @@ def footnotes(model: Model) -> list[str]:
     binned = [column.n_bins for column in model.schema.columns if column.n_bins]
     columns, most = count_of(len(binned), "column"), max(binned, default=0)
     bins = f"Binned: {columns} could be cut only at {most} quantiles." if binned else ""
-    texts = constraints_text(model), copies_text(model.n_copies), bins, limit_text(model)
+    texts = (
+        guidance_text(model),
+        constraints_text(model),
+        copies_text(model.n_copies),
+        bins,
+        limit_text(model),
+    )
     return [
         text
         for text in (*band_texts(model), *texts, start_text(model), decision_text(model))

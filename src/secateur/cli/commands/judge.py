@@ -28,7 +28,7 @@ def evaluate_flags(parser: ArgumentParser) -> None:
     add("--outer-folds", type=int, default=10, metavar="K", help="default 10")
     add("--test", metavar="DATA", help="score one tree on this table, with no outer folds")
     add = parser.add_argument
-    add("--peers", action="store_true", help="add a random forest and gradient boosting")
+    add("--peers", action="store_true", help="add a guided tree, a random forest and boosting")
     add("--label", help="the positive class (default: the rarer)")
     add("--resamples", type=int, metavar="N", help="add the stability over this many")
     add("--out", metavar="FILE", help="write each row's held-out prediction to this table")

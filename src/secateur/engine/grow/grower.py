@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from numbers import Integral
 from typing import Any
@@ -89,7 +90,10 @@ class Grower:
         *,
         events: Floats,
         barred: Bools,
+        sizes: Ints | None = None,
     ) -> None:
+        """`sizes` is what each row adds toward the limits on size, if that is not its count."""
+        has_sizes, sizes = sizes is not None, sample.counts if sizes is None else sizes
         self.columns, self.target, self.sample, self.params = columns, target, sample, params
         rows = target.row_order(sample)
         is_weighted = sample.counts is not None or not target.has_equal_weights
@@ -99,14 +103,14 @@ class Grower:
             coded=columns.coded,
             lists=columns.lists_of(rows, workers),
             rows=rows,
-            counts=np.empty(0, np.int64) if sample.counts is None else sample.counts,
+            counts=np.empty(0, np.int64) if sizes is None else sizes,
             weights=sample.counted(target.scaled_weights) if is_weighted else np.empty(0),
             units=columns.units,
             events=sample.counted(events) if len(events) else events,
             barred=barred,
         )
         skips_missing = params.uses_surrogates and columns.has_missing
-        self.is_plain = not (skips_missing or columns.has_constraints)
+        self.is_plain = not (skips_missing or columns.has_constraints or has_sizes)
         self.idle: list[tuple[Criterion, Workspace, Histogram | None]] = []
         self.pieces: list[Output] = []
 
@@ -150,11 +154,21 @@ class Grower:
             return self.idle.pop()
         except IndexError:
             criterion, columns = self.target.criterion(self.sample, self.is_plain), self.columns
-            has_counts = self.sample.counts is not None
+            has_counts = len(self.training.counts) > 0
             work = new_workspace(
                 columns.layout, self.params, len(self.training.rows), has_counts, columns.n_units
             )
             return criterion, work, new_histogram(criterion, columns.coded, self.params)
+
+    def with_params(self, params: GrowthParams) -> Grower:
+        """One that works on the same lists."""
+        other = copy.copy(self)
+        other.params, other.idle, other.pieces = params, [], []
+        return other
+
+    def grow_all(self, pending: Records, max_depth: int | None = None) -> None:
+        while len(pending):
+            pending = self.grow_some(pending, max_depth=max_depth)
 
     def grown(self) -> Grown:
         return join_pieces(self.pieces, self.training.rows)

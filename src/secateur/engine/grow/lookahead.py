@@ -1,72 +1,28 @@
-"""A better small tree than greedy growth gives, by trying other splits and growing each one out.
-
-The tree is settled from the top down. At each node of the best subtree so far, the shortlisted
-splits are each completed greedily, and the one that gives the whole tree the least cost within its
-leaf budget is kept. The greedy split is always on the list, so cost never rises. Leaves are not
-shared out in advance: each time, a knapsack gives them to whichever branches now earn them.
-"""
+"""The lookahead builder: rollouts on the rows themselves, of many cuts in many columns."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from secateur.engine.grow.greedy import GreedyBuilder
-from secateur.engine.grow.grower import Grower
-from secateur.engine.grow.start import Placed, place_start
-from secateur.engine.grow.structure import (
-    Grown,
-    PartialTree,
-    assemble,
-    estimate_nodes,
-    fall_in_loss,
-)
-from secateur.engine.jit.compiler import kernel
+from secateur.engine.grow.rollouts import Choice, SplitEvaluator, search_by_rollouts
+from secateur.engine.grow.start import place_start
+from secateur.engine.grow.structure import Grown, describe_nodes, estimate_nodes
 from secateur.engine.predict import Router
-from secateur.engine.prune import (
-    combine_branches,
-    first_least,
-    least_risk_by_size,
-    splits_for_first,
-)
-from secateur.engine.split.state import ANY_COLUMN, SPLIT_TIE, Output
+from secateur.engine.split.state import SPLIT_TIE
 from secateur.engine.target import Sample
 from secateur.engine.workers import Workers
 from secateur.model.arrays import Floats, Ints, Records
-from secateur.model.path import TIE
-from secateur.model.tree import BY_MISSING, BY_SUBSET, LEFT, UNDECIDED, Structure
-
-_VISITS_PER_LEAF = 3  # bounds the work by a count, so that results repeat
+from secateur.model.tree import BY_MISSING, BY_SUBSET, LEFT
 
 _QUANTILES = (0.25, 0.5, 0.75)
 _MOST_COLUMNS = 64  # of a wider table, those whose own best split gains most
 _SHORTLIST = 6  # columns
 _SPREAD = (0.1, 0.3, 0.5, 0.7, 0.9)
-
-
-class Choice(NamedTuple):
-    column: int
-    n_low: int = 0  # 0 leaves the cut, or the set of categories, to the column's own search
-    missing_side: int = UNDECIDED
-
-
-GREEDY = Choice(ANY_COLUMN)
-
-
-_combine_branches = kernel(combine_branches)
-
-
-@dataclass
-class _Node:
-    job: Records  # one PENDING record
-    least: Floats  # the least risk of its greedy completion with 1, 2, ... leaves
-    choice: Choice = GREEDY
-    made: Output | None = None  # its split, once it has been visited
-    children: tuple[_Node, ...] = ()
 
 
 class LookaheadBuilder(GreedyBuilder):
@@ -79,129 +35,38 @@ class LookaheadBuilder(GreedyBuilder):
         with np.errstate(over="ignore"):
             price = np.ldexp(alpha, -target.exponent) * sample.total(target.scaled_weights)
         prices = min(price, np.finfo(float).max / max_leaves) * np.arange(max_leaves)
-        evaluator = SplitEvaluator(self.grower(sample, workers), grower, max_leaves)
-        subtree = _best_subtree(grower, place_start(grower, self.start), evaluator, prices, workers)
-        structure = _as_structure(subtree)
+        evaluator = _ManyCuts(grower, self.grower(sample, workers), max_leaves)
+        start = place_start(grower, self.start)
+        structure, is_given = search_by_rollouts(evaluator, start, prices, workers.advance)
         self.columns.tidy_cuts(structure.splits)
 
         leaves = Router(structure).leaves(self.columns.table)
         criterion = target.criterion(sample, grower.is_plain)
         grown, _ = estimate_nodes(structure, target, sample, leaves, criterion=criterion)
-        grown.nodes["is_given"] = [node.least[0] == np.inf for node, _ in subtree]
-        # The kernel noted each column's best gain, and not that of the cut which it was given.
-        is_split = grown.nodes["split"] >= 0
-        grown.splits["gain"] = fall_in_loss(grown.parent, grown.nodes["loss"])[is_split]
+        grown.nodes["is_given"] = is_given
+        grown.note_gains()  # the kernel noted each column's best, and not the cut that it was given
         return grown
 
 
-def _best_subtree(
-    grower: Grower, start: Placed, evaluator: SplitEvaluator, prices: Floats, workers: Workers
-) -> list[tuple[_Node, int]]:
-    """Its nodes in preorder, each with its number of leaves. `prices` go by number of splits."""
-    max_leaves = len(prices)
-
-    def as_node(placed: Placed) -> _Node:
-        if placed.made is None:
-            return _Node(placed.job, evaluator.least_risks(placed.job, GREEDY))
-        never_a_leaf, children = np.array([np.inf]), tuple(map(as_node, placed.children))
-        return _Node(placed.job, never_a_leaf, made=placed.made, children=children)
-
-    root = as_node(start)
-
-    def costs() -> Floats:
-        least = _least_risks(root, max_leaves)
-        return least + prices[: len(least)]
-
-    for n_visits in itertools.count():
-        subtree = list(_share_leaves(root, first_least(costs()) + 1, max_leaves))
-        # Once the visits are used up, the rest of the best subtree takes its greedy splits.
-        may_search = n_visits < _VISITS_PER_LEAF * max_leaves
-        waiting = [
-            node
-            for node, n_leaves in subtree
-            if node.made is None and (n_leaves > 1 or (may_search and len(node.least) > 1))
-        ]
-        if not waiting:
-            break
-        node = min(waiting, key=lambda node: node.job["depth"][0])
-        best = costs().min()
-        for choice in evaluator.shortlist(node.job) if may_search else ():
-            kept, node.least = node.least, evaluator.least_risks(node.job, choice)
-            if (cost := costs().min()) < best - TIE * abs(best):
-                best, node.choice = cost, choice
-            else:
-                node.least = kept
-            workers.advance(0)
-        jobs = grower.grow_some(forced_split(node.job, node.choice), cells=0)[::-1]
-        node.made = grower.pieces.pop()
-        node.children = tuple(
-            _Node(job, evaluator.least_risks(job, GREEDY)) for job in jobs[:, None]
+class _ManyCuts(SplitEvaluator):
+    def risks(self, grown: Grown) -> Floats:
+        target, of_node = (
+            self.scratch.target,
+            replace(grown, rows=grown.rows[: grown.nodes["stop"][0]]),
         )
-    workers.advance(1)
-    return subtree
-
-
-def _least_risks(node: _Node, most: int) -> Floats:
-    if not node.children:
-        return node.least
-    left, right = (_least_risks(child, most) for child in node.children)
-    least = np.full(min(len(left) + len(right), most), node.least[0])
-    _combine_branches(left, right, least)
-    return least
-
-
-def _share_leaves(node: _Node, n_leaves: int, most: int) -> Iterator[tuple[_Node, int]]:
-    """The settled nodes of the best subtree of this size, in preorder, each with its leaves."""
-    yield node, n_leaves
-    if n_leaves > 1 and node.children:
-        left, right = (_least_risks(child, most) for child in node.children)
-        least = _least_risks(node, most)[n_leaves - 1]
-        on_right = 1 + splits_for_first(right, left, n_leaves - 2, least)
-        yield from _share_leaves(node.children[0], n_leaves - on_right, most)
-        yield from _share_leaves(node.children[1], on_right, most)
-
-
-def _as_structure(subtree: list[tuple[_Node, int]]) -> Structure:
-    tree, numbers = PartialTree(), [0]
-    for node, n_leaves in subtree:
-        number, made = numbers.pop(), node.made
-        if made and n_leaves > 1:
-            left = tree.split(number, made.splits, made.categories, made.nodes["heavier_side"][0])
-            numbers += [left + 1, left]
-    return tree.structure
-
-
-def forced_split(job: Records, choice: Choice) -> Records:
-    copy = job.copy()
-    copy["column"], copy["n_low"], copy["missing_side"] = choice
-    return copy
-
-
-class SplitEvaluator:
-    def __init__(self, scratch: Grower, source: Grower, max_leaves: int) -> None:
-        self.scratch, self.source, self._max_leaves = scratch, source.training, max_leaves
-
-    def least_risks(self, job: Records, choice: Choice) -> Floats:
-        """The summed risk of the best subtree of each size, if the node makes this split."""
-        grower, depth = self.scratch, int(job["depth"][0])
-        self._grow(job, choice, self._max_leaves - 1 - depth)
-        grown = grower.grown()
-        tree, _ = assemble(
-            replace(grown, rows=grown.rows[: grown.nodes["stop"][0]]), grower.target, grower.sample
-        )
-        scale = tree.weight[0] / grower.target.weights.max()
-        return least_risk_by_size(tree, max(self._max_leaves - depth, 1)) * scale
+        tree = describe_nodes(of_node, target, self.scratch.sample)
+        return tree.risk * (tree.weight[0] / target.weights.max())
 
     def shortlist(self, job: Records) -> list[Choice]:
         """For the most promising columns, the cut that is best with an even tree under it.
 
         The best tree is often far from even, so cuts from across each such column are added.
         """
-        columns = range(len(self.source.columns))
+        columns = range(len(self.source.training.columns))
         if len(columns) > _MOST_COLUMNS:
             alone = [self.loss(job, Choice(column), 1) for column in columns]
             columns = sorted(np.argsort(alone, kind="stable")[:_MOST_COLUMNS].tolist())  # type: ignore[assignment]
-        n_splits_deep = max(2, (self._max_leaves - 1).bit_length() - int(job["depth"][0]))
+        n_splits_deep = max(2, (self.max_leaves - 1).bit_length() - int(job["depth"][0]))
         searches = [_CutSearch(self, job, column, n_splits_deep) for column in columns]
         whole = self.scratch.pieces[0].nodes["loss"][0] or 1.0
         searches.sort(key=lambda search: np.float32(search.loss / whole))  # rounding breaks no tie
@@ -210,32 +75,17 @@ class SplitEvaluator:
 
     def loss(self, job: Records, choice: Choice, n_splits_deep: int) -> float:
         """The criterion's loss in the leaves; infinite if the column cannot split the node."""
-        self._grow(job, choice, n_splits_deep)
+        self.grow(self.scratch, job, choice, n_splits_deep)
         nodes = [piece.nodes for piece in self.scratch.pieces]
         if nodes[0]["split"][0] < 0:
             return np.inf
         return float(sum(part["loss"][part["split"] < 0].sum() for part in nodes))
 
-    def _grow(self, job: Records, choice: Choice, n_splits_deep: int) -> None:
-        grower, pending = self.scratch, forced_split(job, choice)
-        start, stop, depth = (int(job[field][0]) for field in ("start", "stop", "depth"))
-        is_listed = self.source.columns["coded_index"] >= job["n_histograms"]
-        grower.training.lists[is_listed, : stop - start] = self.source.lists[is_listed, start:stop]
-        grower.training.rows[: stop - start] = self.source.rows[start:stop]
-        pending["start"], pending["stop"], pending["depth"] = 0, stop - start, 0
-        grower.pieces.clear()
-        while len(pending):
-            pending = grower.grow_some(
-                pending, max_depth=min(n_splits_deep, grower.params.max_depth - depth)
-            )
-
 
 class _CutSearch:
     """One column's best cut, judged some splits deep: at a few places, then by bisection."""
 
-    def __init__(
-        self, evaluator: SplitEvaluator, job: Records, column: int, n_splits_deep: int
-    ) -> None:
+    def __init__(self, evaluator: _ManyCuts, job: Records, column: int, n_splits_deep: int) -> None:
         self._judge: Callable[[Choice], float] = lambda choice: evaluator.loss(
             job, choice, n_splits_deep
         )
@@ -245,7 +95,7 @@ class _CutSearch:
         first = evaluator.scratch.pieces[0]
         if self.loss == np.inf or first.splits["test"][0] == BY_SUBSET:
             return
-        source, split = evaluator.source, first.splits[0]
+        source, split = evaluator.source.training, first.splits[0]
         rows = source.rows[job["start"][0] : job["stop"][0]]
         rows = rows[np.argsort(source.table[rows, column])]
         values = source.table[rows, column]

@@ -74,6 +74,8 @@ def grow_nodes(
         if is_pure or count < params.min_split or depth >= params.max_depth:
             continue
         _load_rows(training, rows, work)
+        if params.varies_columns:
+            job["barred"] = (31 * start + 17 * stop + depth) % len(training.barred)
 
         constraints = NodeConstraints(
             work.counts,

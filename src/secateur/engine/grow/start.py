@@ -15,7 +15,6 @@ from secateur.engine.grow.grower import Grower, new_output, written_part
 from secateur.engine.grow.nodes import child_bounds, divide_given, estimate_node
 from secateur.engine.grow.structure import PartialTree
 from secateur.engine.predict import Router
-from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.state import GROWN, SPLIT_TIE, Output
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.tree import BY_CUT, BY_MISSING, LEFT, RIGHT, UNDECIDED
@@ -83,6 +82,25 @@ def place_start(grower: Grower, start: Start) -> Placed:
     return place(start.root, grower.root())
 
 
+def repeat_start(grower: Grower, start: Placed) -> Placed:
+    """Make the splits that were placed on other rows, all of which are among the grower's."""
+
+    def place(placed: Placed, job: Records) -> Placed:
+        job["barred"] = placed.job["barred"]
+        if placed.made is None:
+            return Placed(job)
+        made, node = placed.made, _NodeRows(grower, job)
+        sides = stated_sides(made.splits, made.categories, grower.columns.table, node.rows)
+        sides[sides == UNDECIDED] = made.nodes["heavier_side"][0]
+        right, left = _divide(grower, node, made.splits, made.categories, sides)[:, None]
+        piece = grower.pieces[-1]
+        return Placed(
+            job, piece, (place(placed.children[0], left), place(placed.children[1], right))
+        )
+
+    return place(start, grower.root())
+
+
 class _CannotSplit(Exception):
     def __init__(self, problem: str, side_with_rows: int = UNDECIDED) -> None:
         super().__init__(problem)
@@ -110,9 +128,7 @@ def _make_split(grower: Grower, given: Given, job: Records, start: Start) -> Rec
 def _make_stated_split(
     grower: Grower, given: Given, split: Records, job: Records, start: Start
 ) -> Records:
-    scratch = criterion, work, _ = grower.take_scratch()
-    grower.idle.append(scratch)  # no other thread has started yet
-    node = _NodeRows(grower, criterion, job)
+    node = _NodeRows(grower, job)
     categories, column = given.categories, int(split["column"][0])
     if given.is_learned and grower.params.uses_surrogates and len(categories):
         # As in the tree that it came from, surrogates place a level that the node never saw.
@@ -121,10 +137,8 @@ def _make_stated_split(
         split["categories_stop"] = len(categories)
     sides = stated_sides(split, categories, grower.columns.table, node.rows)
     is_undecided = sides == UNDECIDED
-    direction = int(grower.columns.column_info["direction"][column])
-    if split["test"][0] == BY_MISSING:
-        direction = 0
-    elif split["test"][0] == BY_CUT and start.is_strict:
+    direction = _direction(grower, split)
+    if split["test"][0] == BY_CUT and start.is_strict:
         # A cut beyond all the values is a slip, though blanks could fill the empty side.
         values_sides = sides[~np.isnan(grower.columns.table[node.rows, column])]
         _check_both_sides(values_sides, "values")
@@ -140,26 +154,37 @@ def _make_stated_split(
             "probability of the later one in sorted order. Change the split or the constraint."
         )
 
-    output = new_output(grower.columns.layout, grower.params, 1)
-    output.nodes[0], output.splits[0] = np.zeros(1, GROWN)[0], split[0]
     if start.is_strict:  # no one reads a fold's gains
-        output.splits["gain"][0] = max(node.gain(sides), 0.0)
+        split["gain"] = max(node.gain(sides), 0.0)
+    children = _divide(grower, node, split, categories, sides)
+    for name, child in zip(_SIDE_NAMES, children[::-1], strict=True) if start.is_strict else ():
+        rows = grower.training.rows[child["start"] : child["stop"]]
+        if shortfall := node.shortfall(rows, start.has_min_leaf):
+            raise _CannotSplit(f"has on its {name} {shortfall}. Change it, or lower that.")
+    return children
+
+
+def _direction(grower: Grower, split: Records) -> int:
+    direction = int(grower.columns.column_info["direction"][split["column"][0]])
+    return 0 if split["test"][0] == BY_MISSING else direction
+
+
+def _divide(
+    grower: Grower, node: _NodeRows, split: Records, categories: Ints, sides: Ints
+) -> Records:
+    """Add the split to the grower's pieces. Gives the right child and then the left."""
+    output, work = new_output(grower.columns.layout, grower.params, 1), grower.idle[-1][1]
+    output.nodes[0], output.splits[0] = np.zeros(1, GROWN)[0], split[0]
     output.categories[: len(categories)] = categories
     output.filled[:] = 1, 1, len(categories)
     for name in ("start", "stop", "depth"):
-        output.nodes[name] = job[name]
+        output.nodes[name] = node.job[name]
     output.nodes["value"], output.nodes["loss"] = node.estimate(node.rows)
-    work.sides[: len(sides)], children = sides, job.repeat(2)
+    work.sides[: len(sides)], children = sides, node.job.repeat(2)
     divide_given(grower.training, work, children, output, grower.params.uses_surrogates or None)
     grower.pieces.append(written_part(output))
-
-    rows = [grower.training.rows[child["start"] : child["stop"]] for child in children[::-1]]
-    for side in (LEFT, RIGHT) if start.is_strict else ():
-        if shortfall := node.shortfall(rows[side], start.has_min_leaf):
-            raise _CannotSplit(
-                f"has on its {_SIDE_NAMES[side]} {shortfall}. Change it, or lower that."
-            )
-    if direction:
+    if direction := _direction(grower, split):
+        rows = [grower.training.rows[child["start"] : child["stop"]] for child in children[::-1]]
         left_value, right_value = (node.estimate(side_rows)[0] for side_rows in rows)
         bounds = child_bounds(direction, *node.bounds, left_value, right_value)
         right, left = children
@@ -193,8 +218,11 @@ def stated_sides(split: Records, categories: Ints, table: Floats, rows: Ints) ->
 class _NodeRows:
     """Judges ways to divide one node's rows, as the search would."""
 
-    def __init__(self, grower: Grower, criterion: Criterion, job: Records) -> None:
-        self._training, self._params, self._criterion = grower.training, grower.params, criterion
+    def __init__(self, grower: Grower, job: Records) -> None:
+        scratch = grower.take_scratch()
+        grower.idle.append(scratch)  # no other thread has started yet
+        self._training, self._params, self._criterion = grower.training, grower.params, scratch[0]
+        self.job = job
         self.rows = grower.training.rows[job["start"][0] : job["stop"][0]].copy()
         self.bounds = float(job["lowest"][0]), float(job["highest"][0])
 

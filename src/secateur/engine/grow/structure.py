@@ -28,6 +28,30 @@ class Grown:
     categories: Ints
     parent: Ints
     rows: Ints  # of the table; each node's are its stretch of these
+    class_shares: Floats | None = None  # the values of 3 or more classes, if not those of the rows
+
+    def numbered(self) -> tuple[Structure, Ints]:
+        """Its splits with siblings side by side, and the number that each node has there."""
+        is_split = self.nodes["split"] >= 0
+        left = (2 * is_split.cumsum() - 1) * is_split
+        numbers = left[self.parent] + (np.arange(len(left)) != self.parent + 1)
+        numbers[0] = 0
+        links = np.zeros(len(left), NODE)
+        links["left"][numbers] = left
+        for field in _SHARED_FIELDS:
+            links[field][numbers] = self.nodes[field]
+        return Structure(links, self.splits, self.categories), numbers
+
+    def note_gains(self) -> None:
+        """Make each split's gain the fall in its nodes' losses."""
+        is_split, fall = self.nodes["split"] >= 0, fall_in_loss(self.parent, self.nodes["loss"])
+        self.splits["gain"][self.nodes["split"][is_split]] = fall[is_split]
+
+    def members(self, target: Target, sample: Sample) -> Membership:
+        leaves = (self.nodes["split"] < 0).nonzero()[0]
+        count = (self.nodes["stop"] - self.nodes["start"]).astype(np.int64)
+        leaf_of_row = leaves.astype(np.int32).repeat(count[leaves])
+        return Membership(self.parent, self.rows, leaf_of_row, count, sample, target)
 
 
 class PartialTree:
@@ -143,14 +167,12 @@ def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathAr
 def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:
     """The tree, still in preorder and with no `left`. It rescales the gains in `grown`."""
     nodes, splits = grown.nodes, grown.splits
-    is_split = nodes["split"] >= 0
-    leaves, count = (~is_split).nonzero()[0], (nodes["stop"] - nodes["start"]).astype(np.int64)
-    leaf_of_row = leaves.astype(np.int32).repeat(count[leaves])
-    members = Membership(grown.parent, grown.rows, leaf_of_row, count, sample, target)
+    is_split, members = nodes["split"] >= 0, grown.members(target, sample)
     scaled_total = members.weight[0] / target.weights.max()
-    figures = target.describe(sample, members, nodes["value"], nodes["loss"])
+    value = nodes["value"] if grown.class_shares is None else grown.class_shares
+    figures = target.describe(sample, members, value, nodes["loss"])
 
-    has_others = len(splits) > len(nodes) - len(leaves)
+    has_others = len(splits) > len(nodes) // 2
     for indices in _indices_with_gains(nodes[is_split]) if has_others else [slice(None)]:
         splits["gain"][indices] *= target.gain_factor / scaled_total
     links = np.zeros(len(nodes), NODE)

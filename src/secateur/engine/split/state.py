@@ -74,6 +74,7 @@ class GrowthParams(NamedTuple):
     uses_surrogates: bool
     n_runner_ups: int
     chain_depth: int  # from which a lopsided cut is moved to the middle
+    varies_columns: bool = False  # as in a forest: each node takes any row of `Training.barred`
 
 
 class Training(NamedTuple):

@@ -1,0 +1,1 @@
+"""search="guided": a small tree grown on an ensemble's predictions, and described by real rows."""
