@@ -84,7 +84,7 @@ def _one_fold(data, n_classes, train, test, with_lickety):
             _ours(n_classes, search=search, max_leaves=cap).fit(X, y)
             for search in ("greedy", "guided")
         )
-        trees = {"greedy": greedy, "guided": guided, "min": guided.prune(rule="min")}
+        trees = {"greedy": greedy, "guided": guided}
         records += [record(f"{name} {cap}", x, X_new, x.n_leaves_) for name, x in trees.items()]
         shrunk = _shrunk_tree(n_classes, cap).fit(numbers[train], y)
         records.append(record(f"shrunk {cap}", shrunk, numbers[test], np.nan))
@@ -119,7 +119,6 @@ def _compared(tables, seed, n_draws):
             sizes = f"{leaves[f'guided {cap}']:.0f}, {leaves[f'greedy {cap}']:.0f}"
             row[f"at {cap}"] = f"{ratio:.3f} ({sizes})"
         others = {
-            'at 32, `rule="min"`': loss["min 32"] / loss["greedy 32"],
             "forest": loss["forest"] / loss["greedy 32"],
             **{f"over HS at {cap}": loss[f"guided {cap}"] / loss[f"shrunk {cap}"] for cap in CAPS},
         }

@@ -142,6 +142,13 @@ def test_shuffled_targets_give_the_root():
     assert [tree.fit(X, rng.random(len(X)) < 0.3).n_leaves_ for _ in range(4)].count(1) >= 3
 
 
+@quick
+def test_a_tree_that_beats_no_split_is_the_one_of_least_loss():
+    X, signal, rng = smooth_table(400)
+    tree = TreeRegressor(search="guided").fit(X, signal + rng.normal(size=len(X)))
+    assert tree.n_leaves_ == tree.prune(rule="min").n_leaves_ > tree.prune(rule="1se").n_leaves_
+
+
 def test_a_column_of_ids_is_not_used():
     X, signal, rng = smooth_table(400)
     X = pd.DataFrame(X).add_prefix("x").assign(person=[f"p{row}" for row in range(len(X))])

@@ -49,7 +49,8 @@ _SHARED = """alpha : "cv", float or None
         A number gives shuffled folds that keep classes in proportion and `groups` whole. If rows
         repeat more than chance explains, the copies of a row share a fold.
     rule : "paired", "1se" or "min"
-        Which tree the cross-validated curve chooses.
+        Which tree the cross-validated curve chooses. In a guided search, "paired" takes the tree of
+        least loss unless no split at all is within chance of it.
     max_leaves : int, optional
         With "cv" the rule chooses among path entries this small; else the best subtree this small.
     max_depth : int, optional

@@ -17,6 +17,7 @@ from secateur.fit.units import mean_and_error
 from secateur.model.arrays import Floats, Ints, Records, sums_by
 from secateur.model.path import TIE, Curve, PathArrays, least_loss_entry
 from secateur.model.tree import Tree
+from secateur.settings import Settings
 
 STEP = np.dtype([("node", "i4"), ("entry", "i4"), ("next", "i4"), ("height", "i4")])
 
@@ -33,7 +34,7 @@ def testing_alphas(path: PathArrays) -> Floats:
     return np.append(roots[:-1] * roots[1:], np.inf)
 
 
-def with_curve(path: PathArrays, moments: MomentsAt, max_leaves: int | None) -> PathArrays:
+def with_curve(path: PathArrays, moments: MomentsAt, settings: Settings) -> PathArrays:
     def curve_from(anchor: int) -> tuple[Floats, Floats]:
         all_sums = moments(anchor)
         sums, (weight, squared_weight, _) = all_sums[:-1].copy(), all_sums[-1]
@@ -46,8 +47,13 @@ def with_curve(path: PathArrays, moments: MomentsAt, max_leaves: int | None) -> 
     loss, se = curve_from(-1)
     if not np.isfinite(se).all():
         raise ValueError("The criterion's deviance is not finite for some held-out rows.")
+    max_leaves = settings.max_leaves
     first_allowed = 0 if max_leaves is None else int(np.argmax(path.n_leaves <= max_leaves))
     _, paired_se = curve_from(least_loss_entry(loss, first_allowed))
+    if settings.is_guided:
+        # Its further splits are smoothed, and seldom fit noise. A smaller tree that is within
+        # chance of the best is then mostly worse, so only the smallest gets the benefit of doubt.
+        paired_se[:-1] = 0.0
     return replace(path, curve=Curve(np.maximum(loss, 0), se, paired_se, first_allowed))
 
 

@@ -46,7 +46,7 @@ class Trainer(Protocol):
 def fit_model(trainer: Trainer) -> Model:
     model = trainer.grow()
     if moments := trainer.validate(testing_alphas(model.path)):
-        model = replace(model, path=with_curve(model.path, moments, model.settings.max_leaves))
+        model = replace(model, path=with_curve(model.path, moments, model.settings))
     return chosen_subtree(model).without_unused_categories()
 
 

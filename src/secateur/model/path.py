@@ -22,7 +22,7 @@ class Curve:
 
     loss: Floats
     se: Floats
-    paired_se: Floats  # of the difference from the best entry
+    paired_se: Floats  # of the difference from the best entry; if guided, 0 but for the last
     first_allowed: int  # entries before this one had more than `max_leaves`
 
 
