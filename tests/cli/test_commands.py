@@ -231,6 +231,16 @@ def test_steps_of_a_hand_built_tree(secateur):
     assert json.loads(secateur("steps t.json --json").out)["steps"][0]["links"][0]["g"] == 4
 
 
+def test_a_stump_comes_with_advice_to_try_guidance(secateur):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(200), "z": rng.random(200)})
+    table.assign(y=(table.x > 0.5) + rng.normal(0, 0.3, 200)).to_csv("step.csv", index=False)
+    assert "--search guided" in secateur("fit step.csv --target y").out
+    guided = secateur("fit step.csv --target y --search guided --cv 2 --max-leaves 2").out
+    assert "Guided: " in guided
+    assert "--search guided" not in guided
+
+
 def test_a_bare_root_and_an_unpredicted_class_come_with_advice(secateur):
     rng = np.random.default_rng(0)
     x = rng.random(3000)

@@ -88,7 +88,7 @@ _SHARED = """alpha : "cv", float or None
         The fewest events in a leaf: rows of the rarest class, claims or deaths. Weights do not
         count.
     random_state : int
-        Seeds the folds. Nothing else is random.
+        Seeds the folds and a guided search. Nothing else is random.
     n_jobs : int
         Threads; -1 is one per core. The result never depends on it.
 
