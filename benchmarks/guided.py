@@ -30,14 +30,25 @@ def _ours(n_classes, **options):
     return (secateur.TreeClassifier if n_classes else secateur.TreeRegressor)(n_jobs=1, **options)
 
 
-def _shrunk_tree(n_classes, cap):
+def _shrunk_tree(X, y, n_classes, cap):
+    """imodels' own search, but in shuffled folds and on our loss: its own fails on rare classes."""
     import imodels
 
-    if n_classes:
-        return imodels.HSTreeClassifierCV(
-            DecisionTreeClassifier(max_leaf_nodes=cap, random_state=0)
+    kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    shrunk = imodels.HSTreeClassifier if n_classes else imodels.HSTreeRegressor
+
+    def fitted(strength, rows):
+        return shrunk(kind(max_leaf_nodes=cap, random_state=0), strength).fit(X[rows], y[rows])
+
+    def loss(strength):
+        return sum(
+            row_losses(
+                values_of(fitted(strength, train), X[test], n_classes), y[test], n_classes
+            ).sum()
+            for train, test in KFold(3, shuffle=True, random_state=0).split(X)
         )
-    return imodels.HSTreeRegressorCV(DecisionTreeRegressor(max_leaf_nodes=cap, random_state=0))
+
+    return fitted(min(imodels.HSTreeRegressorCV().reg_param_list, key=loss), slice(None))
 
 
 def _lickety_split(X, y, X_new):
@@ -86,7 +97,7 @@ def _one_fold(data, n_classes, train, test, with_lickety):
         )
         trees = {"greedy": greedy, "guided": guided}
         records += [record(f"{name} {cap}", x, X_new, x.n_leaves_) for name, x in trees.items()]
-        shrunk = _shrunk_tree(n_classes, cap).fit(numbers[train], y)
+        shrunk = _shrunk_tree(numbers[train], y, n_classes, cap)
         records.append(record(f"shrunk {cap}", shrunk, numbers[test], np.nan))
     if with_lickety and n_classes == 2:
         predicted, n_leaves = _lickety_split(numbers[train], y, numbers[test])
