@@ -11,14 +11,14 @@ from helpers.shared import credit
 from helpers.small_tables import examples
 from hypothesis import given
 
-from secateur import TreeClassifier, TreeRegressor
+from secateur import Split, TreeClassifier, TreeRegressor
 
 VALUE = r"-?\d[\d.e+-]*(?: \d\d:[\d:.]+)?"
 NAME = r"[a-h][0-7]"
 CONDITION = re.compile(
     rf"(?:(?P<low>{VALUE}) < )?(?P<name>{NAME}) "
     rf"(?:(?P<sign><=|>) (?P<cut>{VALUE})|is (?P<isnt>not )?(?P<one>\w+)(?: met)?"
-    r"|(?P<notin>not )?in \{(?P<many>[^}]*)\})(?P<new> or new)?(?P<blank>,? or blank)?"
+    r"|(?P<notin>not )?in \{(?P<many>[^}]*)\})(?P<blank>,? or blank)?(?P<mark>\*)?"
 )
 
 
@@ -32,7 +32,7 @@ def holds(text, row, known):
                 match["one"], match["one"] == "anything"
             )
         if value is None:
-            return bool(match["blank"])
+            return bool(match["blank"] or (match["mark"] and match["name"] not in known["named"]))
         if match["sign"]:
             read = type(value).fromisoformat if isinstance(value, dt.date) else float
             is_low = value <= read(match["cut"])
@@ -40,7 +40,7 @@ def holds(text, row, known):
                 match["low"] and value <= read(match["low"])
             )
         is_new = value not in known[match["name"]]
-        if is_new and (match["new"] or match["one"] == "new"):
+        if is_new and (match["mark"] or match["one"] == "unseen"):
             return True
         is_listed = str(value) in (match["one"] or match["many"]).split(", ")
         return is_listed != bool(match["isnt"] or match["notin"])
@@ -52,6 +52,9 @@ def holds(text, row, known):
 def plain_case(case):
     tree, X = case.tree_and_rows()
     known = {column.name: column.categories for column in tree._model.schema.columns}
+    # The columns in which, by the legend, the mark takes no blank.
+    legend = tree.to_rules().legend
+    known["named"] = re.findall(NAME, legend) if "a blank" in legend else list(known)
     return tree, X[::3], known
 
 
@@ -132,7 +135,7 @@ def test_users_text_cannot_break_a_line_or_steer_a_terminal():
     X = pd.DataFrame({"a\x1b[31m": [*NASTY, "blank", "x, y"]})
     tree = TreeRegressor(alpha=None).fit(X, range(12))
     lines = tree.to_text().split("\n")
-    assert len(lines) == 23
+    assert len(lines) == 23 + 1  # the legend
     assert all(line.isprintable() for line in lines)
     assert 'is "blank"' in tree.to_text()
 
@@ -153,3 +156,32 @@ def test_frames_in_each_library(backend):
     frames.append(tree.explain(X).to_frame(backend=backend))
     assert {type(frame).__module__.split(".")[0] for frame in frames} == {backend}
     assert list(map(len, frames)) == [2 * tree.n_leaves_ - 1, len(tree.path_), len(X)]
+
+
+def test_blanks_are_named_where_training_had_them_and_else_marked():
+    X, y = credit()
+    tree = TreeClassifier().fit(X, y)
+    text, rules = tree.to_text(), str(tree.to_rules())
+    assert "Records is no* " in text
+    assert not re.search(r"(Records|Seniority)[^(\n]*blank|new", text.rpartition("\n")[0])
+    assert re.search(r"Income [^(\n]* or blank", text)
+    assert text.splitlines()[-1] == rules.splitlines()[-1]
+    assert text.splitlines()[-1].startswith("* also takes a blank or a level that training never")
+    assert "also takes" in tree.to_dot()
+
+
+def test_a_given_side_for_blanks_is_named_though_training_had_none():
+    X = pd.DataFrame({"a": [1, 2, 3, 4], "b": ["x*", "x*", "y", "y"]})
+    given = TreeRegressor(start=Split("a", at=1, missing="left"), alpha=0).fit(X, [0, 5, 9, 9])
+    assert given.to_rules()[0].conditions == ("a <= 1 or blank [given]",)
+    assert TreeRegressor(alpha=0).fit(X[["b"]], X.a).to_rules()[0].conditions == ('b is "x*"*',)
+
+
+def test_the_decision_path_has_each_rows_leaf_and_the_nodes_above_it():
+    X, y = credit()
+    tree = TreeClassifier().fit(X, y).prune(nodes=[3])
+    path, nodes = tree.decision_path(X), tree.to_frame().set_index("node")
+    assert np.ravel(path.sum(axis=0))[nodes.index].tolist() == nodes.n_rows.tolist()
+    assert np.ravel(path.sum(axis=1)).tolist() == (nodes.depth[tree.apply(X)] + 1).tolist()
+    assert (path[np.arange(len(X)), tree.apply(X)] == 1).all()
+    np.testing.assert_allclose(np.exp(tree.predict_log_proba(X)), tree.predict_proba(X))

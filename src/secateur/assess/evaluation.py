@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from secateur.assess.metrics import calibration, class_metrics, confusion_matrix, number_metrics
+from secateur.assess.breakdowns import Outcomes, stability_index
+from secateur.assess.contrast import check_comparable, contrast
+from secateur.assess.estimates import WeightedTests
+from secateur.assess.metrics import class_figures, confusion_matrix, number_figures, roc_points
 from secateur.assess.peers import peer_predictions, with_other_search
 from secateur.assess.resampling import (
     OutOfFold,
@@ -23,120 +25,26 @@ from secateur.assess.resampling import (
     outer_folds,
     subject_of,
 )
+from secateur.assess.results import Evaluation, Score
 from secateur.engine.target import Target
 from secateur.estimators.base import BaseTree
 from secateur.fit.dataset import Dataset
+from secateur.fit.folds import Folds
 from secateur.fit.procedure import fit_dataset
+from secateur.fit.steering import fingerprint_of
 from secateur.model.arrays import Floats, Ints
-from secateur.model.fitted import Model, procedure_digest, tree_digest
+from secateur.model.fitted import Model, procedure_digest, short_digest, tree_digest
 from secateur.model.split import each_split
 from secateur.settings import Settings
 from secateur.tasks.base import Task
 from secateur.tasks.classification import Classification, ClassTarget, class_index
-from secateur.views.phrases import figure, plain
-from secateur.views.summaries import copies_text, percent
-from secateur.views.tables import HasSections, Section
+from secateur.tasks.rate import RateTarget
+from secateur.views.findings import NAMES, Estimate, Findings
+from secateur.views.phrases import plain
+from secateur.views.summaries import copies_text
 
-_MOST_CLASSES_PRINTED = 12
-
-
-@dataclass(frozen=True)
-class Score:
-    """Another model's loss on the same rows.
-
-    Attributes
-    ----------
-    loss, se : float
-        Its held-out mean, and the standard error of that.
-    difference_se : float
-        The standard error of its gap to the tree's.
-    """
-
-    loss: float
-    se: float
-    difference_se: float
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(HasSections):
-    """What `evaluate` found. Print it, or pass it to `report`.
-
-    Attributes
-    ----------
-    method : str
-        Which rows were scored, and how.
-    loss_name : str
-        The loss, which is the one that cross-validation uses.
-    loss, se : float
-        Its held-out mean, and the standard error of that.
-    baseline : Score
-        The same for predicting with no split.
-    peers : dict of Score
-        The same for each peer, by name.
-    metrics : dict of float
-        The task's usual figures, such as "auc" or "rmse".
-    n_leaves : array
-        The size of each fold's tree.
-    predictions, probabilities : array
-        By row; NaN or None for one that was never tested.
-    classes, positive
-        The labels, and the one that sensitivity and calibration are about.
-    confusion_matrix : array
-        By true and then predicted class.
-    calibration : array
-        Rows of (predicted, observed, share of weight).
-    """
-
-    _subject: str
-    method: str
-    loss_name: str
-    loss: float
-    se: float
-    baseline: Score
-    peers: dict[str, Score]
-    metrics: dict[str, float]
-    n_leaves: Ints
-    predictions: NDArray[Any]
-    classes: NDArray[Any] | None = None
-    probabilities: Floats | None = None
-    positive: Any = None
-    confusion_matrix: Floats | None = None
-    calibration: Floats | None = None
-
-    @property
-    def baseline_loss(self) -> float:
-        """The loss of predicting with no split."""
-        return self.baseline.loss
-
-    def _sections(self) -> list[Section]:
-        rows = [["model", self.loss_name, "se", "against the tree"]]
-        rows.append(["tree", figure(self.loss), figure(self.se, 2), ""])
-        for name, score in {"no split": self.baseline, **self.peers}.items():
-            gap = f"{score.loss - self.loss:+,.4g} ± {figure(score.difference_se, 2)}"
-            rows.append([name, figure(score.loss), figure(score.se, 2), gap])
-        sizes = " to ".join(f"{n:,}" for n in sorted({self.n_leaves.min(), self.n_leaves.max()}))
-        named = [[name.replace("_", " "), figure(value)] for name, value in self.metrics.items()]
-        about = "" if self.positive is None else f"The positive class is {plain(self.positive)}."
-        return [
-            Section("Held-out loss", f"{self.method} Leaves: {sizes}.", rows),
-            Section("Figures", about, [["figure", "value"], *named]),
-            *self._class_sections(),
-        ]
-
-    def _class_sections(self) -> Iterator[Section]:
-        if self.classes is None or self.confusion_matrix is None or self.calibration is None:
-            return
-        if len(self.classes) <= _MOST_CLASSES_PRINTED:
-            names = [plain(label) for label in self.classes]
-            counts = zip(names, self.confusion_matrix, strict=True)
-            rows = [["true / predicted", *names], *([n, *map(figure, row)] for n, row in counts)]
-            yield Section("Confusion matrix", "", rows)
-        what = "the predicted class" if self.positive is None else plain(self.positive)
-        rows = [
-            ["predicted", "observed", "of rows"],
-            *([*map(percent, r)] for r in self.calibration),
-        ]
-        yield Section("Calibration", f"The probability of {what}.", rows)
+# What one kind of target gives: its outcomes, its figures, and its own fields of an `Evaluation`.
+_Particulars = tuple[Outcomes, dict[str, Estimate], dict[str, Any]]
 
 
 def evaluate(
@@ -152,6 +60,7 @@ def evaluate(
     test: tuple[Any, ...] | None = None,
     peers: bool = False,
     label: Any = None,
+    against: BaseTree | None = None,
 ) -> Evaluation:
     """The loss on unseen rows of growing, pruning and choosing a tree as `estimator` does.
 
@@ -175,11 +84,13 @@ def evaluate(
         is guided, a greedy one.
     label : optional
         The positive class, which is otherwise the rarer of two.
+    against : fitted estimator, optional
+        With "prefit", a second tree to compare with, row by row. X needs the columns of both.
 
     Returns
     -------
     Evaluation
-        The loss with its standard error, the task's usual figures, and each row's prediction.
+        The loss with its standard error, the usual figures with intervals, and each prediction.
 
     Examples
     --------
@@ -196,45 +107,95 @@ def evaluate(
         "exposure": exposure,
     }
     is_prefit = isinstance(cv, str) and cv == "prefit"
-    if is_prefit:
-        check_is_tree(estimator)
-    else:
-        check_repeatable(estimator)
-    fitted = estimator._model if is_prefit else None
-    data = dataset_of(estimator, X, y, fitted, **by_row)
     if test is not None and cv is not None:
         raise ValueError("Give either test or cv, since each says which rows to score.")
-    if is_prefit and peers:
-        raise ValueError("peers need training rows. Pass those as X, and these as test=(X, y).")
+    if is_prefit:
+        if peers:
+            raise ValueError("peers need training rows. Pass those as X, and these as test=(X, y).")
+        check_is_tree(estimator)
+        data, rival = dataset_of(estimator, X, y, estimator._model, **by_row), None
+        if against is not None:
+            check_is_tree(against)
+            rival = against._model, against.apply(X)
+        return evaluate_model(estimator._model, data, label=label, rival=rival)
+    if against is not None:
+        raise ValueError("against compares two fitted trees. Add cv='prefit', and give fresh rows.")
+
+    check_repeatable(estimator)
+    data = dataset_of(estimator, X, y, **by_row)
     other = with_other_search(data) if peers else None
-    if test is None and not is_prefit:
+    if test is None:
         folds, inner = outer_folds(data, cv)
         (held_out,) = out_of_fold(data, folds, inner)
         of_other = out_of_fold(other, folds, inner)[0].parts if other else []
-        method = f"The whole procedure, with its choice of size, in {folds.n_folds} outer folds."
-        if not looks_forward(folds):
-            method += _dates_text(held_out)
-        if any(split.learned_from for split in each_split(data.settings.start)):
-            method += " Its given splits were learned: if from any of these rows, it is optimistic."
         trained = [folds.counts(number)[0] for number in range(folds.n_folds) if peers]
-        task, subject = data.task, subject_of(data)
+        trial = _Trial(held_out, data.task, subject_of(data), *_across_folds(held_out, folds))
     else:
-        model, scored = (fitted, data) if fitted else _fit_for(estimator, data, test)
-        check_start_is_not_from(scored)
-        held_out = OutOfFold(scored, [Tested.by(model, scored, scored.rows.counts)], False)
-        method = f"One tree on {scored.rows.counts.sum():,} test rows."
-        trained = [data.rows.counts] if peers else []
+        model, scored = _fit_for(estimator, data, test)
+        trial = replace(_of_one_tree(model, scored), subject=procedure_digest(model))
         of_other = [Tested.by(fit_dataset(other), scored, scored.rows.counts)] if other else []
-        task = replace(scored.task, operating_point=model.task.operating_point)
-        subject = tree_digest(model) if fitted else procedure_digest(model)
-    method = f"{method} {copies_text(held_out.data.n_copies)}".strip()
+        trained = [data.rows.counts] if peers else []
 
-    tables = (held_out.data.table[part.rows] for part in held_out.parts)
+    tables = (trial.held_out.data.table[part.rows] for part in trial.held_out.parts)
     others = [peer_predictions(data, *pair) for pair in zip(trained, tables, strict=False)]
     if other:
         name = f"{other.settings.search} tree"
         others = [{name: x.values} | rest for x, rest in zip(of_other, others, strict=True)]
-    return _summarise(held_out, task, others, subject=subject, method=method, label=label)
+    return _summarise(trial, label, others=others)
+
+
+def evaluate_model(
+    model: Model,
+    data: Dataset,
+    *,
+    label: Any = None,
+    rival: tuple[Model, Ints] | None = None,
+    data_name: str | None = None,
+) -> Evaluation:
+    """`rival` is a second model, with the leaf that it gives each row."""
+    if rival:
+        check_comparable(model, rival[0])
+    return _summarise(_of_one_tree(model, data, data_name), label, rival=rival)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    held_out: OutOfFold
+    task: Task
+    subject: str
+    method: str
+    rows: str
+    model: Model | None = None  # if it is of one tree
+    is_optimistic: bool = False
+
+
+def _across_folds(held_out: OutOfFold, folds: Folds) -> tuple[str, str]:
+    method = f"The whole procedure, with its choice of size, in {folds.n_folds} outer folds."
+    if not looks_forward(folds):
+        method += _dates_text(held_out)
+    if any(split.learned_from for split in each_split(held_out.data.settings.start)):
+        method += " Its given splits were learned: if from any of these rows, it is optimistic."
+    return method, f"{round(held_out.counts.sum()):,} rows that they had not seen"
+
+
+def _of_one_tree(model: Model, data: Dataset, data_name: str | None = None) -> _Trial:
+    check_start_is_not_from(data)
+    held_out = OutOfFold(data, [Tested.by(model, data, data.rows.counts)], False)
+    is_optimistic = not model.before_refit and fingerprint_of(data, model.tree) == model.fingerprint
+    rows = f"{data.rows.counts.sum():,} {'training' if is_optimistic else 'test'} rows"
+    rows += f" of {plain(data_name)}" if data_name else ""
+    method = f"One tree, {short_digest(model)}, on {rows}."
+    if is_optimistic:
+        method += " It learned from them, so these figures are optimistic."
+    return _Trial(
+        held_out=held_out,
+        task=replace(data.task, operating_point=model.task.operating_point),
+        subject=tree_digest(model),
+        method=method,
+        rows=rows,
+        model=model,
+        is_optimistic=is_optimistic,
+    )
 
 
 def _fit_for(estimator: BaseTree, data: Dataset, test: Any) -> tuple[Model, Dataset]:
@@ -258,75 +219,127 @@ def _dates_text(held_out: OutOfFold) -> str:
 
 
 def _summarise(
-    held_out: OutOfFold,
-    task: Task,
-    others: list[dict[str, Floats]],
-    *,
-    subject: str,
-    method: str,
+    trial: _Trial,
     label: Any,
+    *,
+    others: Sequence[dict[str, Floats]] = (),
+    rival: tuple[Model, Ints] | None = None,
 ) -> Evaluation:
-    data, parts = held_out.data, held_out.parts
-    target = data.target()
+    held_out, task, model = trial.held_out, trial.task, trial.model
+    data, parts, target = held_out.data, held_out.parts, held_out.data.target()
 
-    def losses_of(values: list[Floats]) -> Floats:
+    def losses_of(values: list[Floats], decider: Task = task) -> Floats:
         pairs = zip(parts, values, strict=True)
         return np.concatenate(
-            [_losses(data.settings, target, task, part, predicted) for part, predicted in pairs]
+            [_losses(data.settings, target, task, decider, *pair) for pair in pairs]
         )
 
-    def in_user_units(values: Floats) -> list[float]:
+    def in_user_units(losses: Any) -> Any:
         with np.errstate(over="ignore"):
-            return [float(np.ldexp(x, target.exponent)) for x in held_out.mean_and_error(values)]
+            return np.ldexp(losses, target.exponent)
 
     def score(values: list[Floats]) -> Score:
         losses = losses_of(values)
-        return Score(*in_user_units(losses), in_user_units(losses - own_losses)[1])  # type: ignore[call-arg]
+        figures = *held_out.mean_and_error(losses), held_out.mean_and_error(losses - own_losses)[1]
+        return Score(*in_user_units(figures).tolist())
 
     own_losses = losses_of([part.values for part in parts])
-    loss, se = in_user_units(own_losses)
-    baseline = score([np.tile(part.root_value, (len(part.rows), 1)) for part in parts])
-    peers = {name: score([fold[name] for fold in others]) for name in (others[0] if others else ())}
-    by_row = held_out.by_row()
-    result = Evaluation(
-        _subject=subject,
-        method=method,
+    loss, se = in_user_units(held_out.mean_and_error(own_losses)).tolist()
+    root_values = [np.tile(part.root_value, (len(part.rows), 1)) for part in parts]
+    by_loss = WeightedTests(held_out, held_out.weights)  # a loss has any priors in it already
+    if isinstance(task, Classification) and isinstance(target, ClassTarget):
+        positive = positive_index(data, task, label)
+        outcomes, figures, fields = _of_classes(held_out, task, target, positive)
+        watched = positive if len(task.classes) == 2 else None
+    else:
+        (outcomes, figures, fields), watched = _of_numbers(held_out, task, target), None
+    if getattr(target.loss, "is_halved", False):
+        figures["deviance"] = Estimate(*(2 * in_user_units(by_loss.mean(own_losses))).tolist())
+        left, low, high = by_loss.ratio(own_losses, losses_of(root_values))
+        figures["explained"] = Estimate(1 - left, 1 - high, 1 - low)
+    if model:
+        fields["by_leaf"] = by_leaf = outcomes.by_leaf(model)
+        sizes = model.tree.count[0], held_out.counts.sum()
+        figures["psi"] = Estimate(stability_index(by_leaf[:, 1], by_leaf[:, 2], *sizes))
+    if model and rival:
+        theirs = losses_of([rival[0].tree.value[rival[1][held_out.rows]]], rival[0].task)
+        gap = Estimate(*in_user_units(by_loss.mean(own_losses - theirs)).tolist())
+        fields["against"] = contrast(outcomes, model, *rival, gap, watched)
+
+    figures = {name: figures[name] for name in NAMES if name in figures}
+    tried = "This tree was" if model else "Trees made in the same way as this one were"
+    return Evaluation(
+        _subject=trial.subject,
+        _rows=trial.rows,
+        _found=Findings(f"{tried} tried on {trial.rows}.", trial.is_optimistic, figures, watched),
+        method=f"{trial.method} {copies_text(data.n_copies)}".strip(),
         loss_name=task.risk_name,
         loss=loss,
         se=se,
-        baseline=baseline,
-        peers=peers,
-        metrics={},
+        baseline=score(root_values),
+        peers={
+            name: score([fold[name] for fold in others]) for name in (others[0] if others else ())
+        },
+        metrics={name: x.value for name, x in figures.items()},
+        intervals={name: (x.low, x.high) for name, x in figures.items() if name != "psi"},
         n_leaves=np.array([part.n_leaves for part in parts]),
-        predictions=by_row[:, 0],
+        **fields,
     )
-    if not (isinstance(task, Classification) and isinstance(target, ClassTarget)):
-        return replace(result, metrics=number_metrics(held_out, target, loss))
 
-    classes, truth, chances = task.classes, data.rows.y[held_out.rows], held_out.values
-    weights = held_out.weights * target.prior_factors[truth]
-    positive = positive_index(data, task, label)
-    watched = task.decide(chances) if len(classes) != 2 else np.full(len(truth), positive)
+
+def _of_classes(
+    held_out: OutOfFold, task: Classification, target: ClassTarget, positive: int
+) -> _Particulars:
+    data, chances, n_classes = held_out.data, held_out.values, len(task.classes)
+    truth, decided, by_row = data.rows.y[held_out.rows], task.decide(chances), held_out.by_row()
+    of = WeightedTests(held_out, held_out.weights * target.prior_factors[truth])
+    watched = decided if n_classes != 2 else np.full(len(truth), positive)
+    outcomes = Outcomes(of, chances[np.arange(len(truth)), watched], truth == watched)
     predictions, is_untested = task.predictions(by_row), np.isnan(by_row[:, 0])
     if is_untested.any():
         predictions = np.where(is_untested, None, predictions)  # type: ignore[call-overload]
-    return replace(
-        result,
-        metrics=class_metrics(held_out, task, weights, positive),
-        predictions=predictions,
-        classes=classes,
-        probabilities=by_row,
-        positive=classes.tolist()[positive] if len(classes) == 2 else None,
-        confusion_matrix=confusion_matrix(
-            held_out, task, held_out.weights * data.rows.weights.max()
-        ),
-        calibration=calibration(chances[np.arange(len(truth)), watched], truth == watched, weights),
-    )
+    weights = held_out.weights * data.rows.weights.max()
+    fields: dict[str, Any] = {
+        "_quantity": "probability of the predicted class",
+        "predictions": predictions,
+        "classes": task.classes,
+        "probabilities": by_row,
+        "confusion_matrix": confusion_matrix(truth, decided, weights, n_classes),
+        "calibration": outcomes.calibration(),
+        "_observed_intervals": outcomes.observed_intervals(),
+    }
+    if n_classes == 2:
+        fields |= {
+            "_quantity": task.quantity(positive),
+            "positive": task.classes.tolist()[positive],
+            "gains": outcomes.gains(),
+            "_roc": roc_points(truth == positive, outcomes.predicted, of.weights),
+        }
+    return outcomes, class_figures(of, task, positive), fields
 
 
-def _losses(settings: Settings, target: Target, task: Task, part: Tested, values: Floats) -> Floats:
-    if isinstance(task, Classification) and task.operating_point and settings.prunes_on_error:
-        values = np.eye(2)[task.decide(values)]  # the threshold decides, and not the costs
+def _of_numbers(held_out: OutOfFold, task: Task, target: Target) -> _Particulars:
+    of, rows, data = WeightedTests(held_out, held_out.weights), held_out.rows, held_out.data
+    if isinstance(target, RateTarget):
+        outcomes = Outcomes(of, held_out.values[:, 0], target.events[rows], target.exposure[rows])
+    else:
+        outcomes = Outcomes(of, held_out.values[:, 0], data.rows.y[rows])
+    fields: dict[str, Any] = {"_quantity": task.statistic, "predictions": held_out.by_row()[:, 0]}
+    if task.statistic in ("mean", "rate"):
+        fields["calibration"] = outcomes.calibration()
+        fields["_observed_intervals"] = outcomes.observed_intervals()
+    if task.statistic == "rate":
+        fields["actual_expected"] = outcomes.sums[:, ::-1] * data.rows.weights.max()
+    return outcomes, number_figures(of), fields
+
+
+def _losses(
+    settings: Settings, target: Target, task: Task, decider: Task, part: Tested, values: Floats
+) -> Floats:
+    """`decider` is the task of the tree that gave the values: it may have a threshold or costs."""
+    has_own_way = decider is not task or decider.operating_point
+    if isinstance(decider, Classification) and settings.prunes_on_error and has_own_way:
+        values = np.eye(len(decider.classes))[decider.decide(values)]
     forecasts = target.forecasts(values, part.n_trained)
     return target.held_out_losses(forecasts, part.n_trained, np.arange(len(part.rows)), part.rows)
 

@@ -5,95 +5,145 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
+from secateur.assess.estimates import WeightedTests
 from secateur.assess.resampling import OutOfFold
-from secateur.engine.target import Target
 from secateur.model.arrays import Bools, Floats, Ints
 from secateur.tasks.classification import Classification
 from secateur.tasks.losses import Gini
-from secateur.tasks.survival import Survival, concordance
+from secateur.tasks.survival import Survival, pairs_by_row
+from secateur.views.findings import Estimate
 
-_BINS = 10
+# A figure of how well some tests are ranked, and the part by which each of them moves it.
+Ranking = tuple[float, Floats]
 
 
-def confusion_matrix(held_out: OutOfFold, task: Classification, weights: Floats) -> Floats:
+def confusion_matrix(truth: Ints, decided: Ints, weights: Floats, n_classes: int) -> Floats:
     """By true and then predicted class."""
-    n_classes, truth = held_out.values.shape[1], held_out.data.rows.y[held_out.rows]
-    cells = truth * n_classes + task.decide(held_out.values)
-    return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes).astype(float)
+    cells = np.bincount(truth * n_classes + decided, weights, n_classes**2)
+    return cells.reshape(n_classes, n_classes).astype(float)
 
 
-def class_metrics(
-    held_out: OutOfFold, task: Classification, weights: Floats, positive: int
-) -> dict[str, float]:
+def class_figures(of: WeightedTests, task: Classification, positive: int) -> dict[str, Estimate]:
+    held_out = of.held_out
     truth, chances = held_out.data.rows.y[held_out.rows], held_out.values
-    matrix = confusion_matrix(held_out, task, weights / weights.sum())
-    brier = Gini().class_losses(chances, 0)[np.arange(len(truth)), truth]
-    metrics = {"accuracy": matrix.trace(), "brier": np.average(brier, weights=weights)}
+    decided, brier = task.decide(chances), Gini().class_losses(chances, 0)
+    figures = {
+        "accuracy": of.share(truth == decided),
+        "brier": of.mean(brier[np.arange(len(truth)), truth]),
+    }
     if task.costs is not None:
-        metrics["cost"] = (matrix * task.costs).sum()
-    with np.errstate(invalid="ignore"):
-        recall, precision = (matrix.diagonal() / matrix.sum(axis=axis) for axis in (1, 0))
-    if len(matrix) != 2:
-        return _plain(metrics | {"balanced_accuracy": np.nanmean(recall)})
+        figures["cost"] = of.mean(task.costs[truth, decided])
+    if len(task.classes) != 2:
+        return figures | {"balanced_accuracy": _balanced_accuracy(of, truth, truth == decided)}
 
-    def auc(is_used: Bools) -> float:
-        if len(np.unique(truth[is_used])) < 2:
-            return np.nan
-        return float(
-            roc_auc_score(truth[is_used], chances[is_used, 1], sample_weight=weights[is_used])
-        )
+    is_case, is_flagged, scores = truth == positive, decided == positive, chances[:, positive]
+    auc = of.around(*area_under_roc(of, is_case, scores), 0, 1)
+    return figures | {
+        "auc": auc,
+        "gini": Estimate(*(2 * x - 1 for x in auc)),
+        "ks": _kolmogorov_smirnov(of, is_case, scores),
+        "sensitivity": of.share(is_flagged, is_case),
+        "specificity": of.share(~is_flagged, ~is_case),
+        "precision": of.share(is_case, is_flagged),
+        "npv": of.share(~is_case, ~is_flagged),
+    }
 
-    metrics["auc"] = _within_folds(held_out, auc)
-    metrics |= {"sensitivity": recall[positive], "specificity": recall[1 - positive]}
-    return _plain(metrics | {"precision": precision[positive]})
 
-
-def number_metrics(held_out: OutOfFold, target: Target, loss: float) -> dict[str, float]:
-    data, predicted, weights = held_out.data, held_out.values[:, 0], held_out.weights
+def number_figures(of: WeightedTests) -> dict[str, Estimate]:
+    held_out, weights = of.held_out, of.weights
+    data, predicted = held_out.data, held_out.values[:, 0]
     y, exposure = data.rows.y[held_out.rows], data.rows.exposure
-    metrics = {"deviance": 2 * loss} if getattr(target.loss, "is_halved", False) else {}
     if isinstance(data.task, Survival):
-        metrics["concordance"] = _within_folds(
-            held_out,
-            lambda is_used: concordance(
-                y[is_used, 0], y[is_used, 1], predicted[is_used], weights[is_used]
-            ),
-        )
-    elif exposure is not None:
-        expected = predicted * exposure[held_out.rows]
-        metrics["observed_over_expected"] = (weights @ y) / (weights @ expected)
-    else:
-        size = np.abs(y - predicted).max() or 1.0  # so that no square overflows
-        metrics["rmse"] = size * np.sqrt(np.average(((y - predicted) / size) ** 2, weights=weights))
-        metrics["mae"] = np.average(np.abs(y - predicted), weights=weights)
-        if data.settings.criterion == "quantile":
-            metrics["share_at_or_below"] = np.average(y <= predicted, weights=weights)
-    return _plain(metrics)
+
+        def concordance(tests: Bools) -> Ranking:
+            concordant, comparable = pairs_by_row(
+                y[tests, 0], y[tests, 1], predicted[tests], weights[tests]
+            )
+            if not comparable.any():
+                return np.nan, comparable
+            share = concordant.sum() / comparable.sum()
+            return share, 2 * (concordant - share * comparable) / comparable.sum()
+
+        return {"concordance": of.around(*_within_folds(held_out, concordance), 0, 1)}
+    if exposure is not None:
+        return {"observed_over_expected": of.ratio(y, predicted * exposure[held_out.rows])}
+
+    size = np.abs(y - predicted).max() or 1.0  # so that no square overflows
+    squares, spread = (((y - x) / size) ** 2 for x in (predicted, np.average(y, weights=weights)))
+    unexplained, low, high = of.ratio(squares, spread)
+    figures = {
+        "r2": Estimate(1 - unexplained, 1 - high, 1 - low) if spread.any() else Estimate(np.nan),
+        "rmse": Estimate(*(size * np.sqrt(np.maximum(of.mean(squares), 0))).tolist()),
+        "mae": of.mean(np.abs(y - predicted)),
+    }
+    if data.settings.criterion == "quantile":
+        figures["share_at_or_below"] = of.share(y <= predicted)
+    return figures
 
 
-def calibration(predicted: Floats, happened: Bools, weights: Floats) -> Floats:
-    """Rows of (mean predicted, observed, share of weight), in up to ten rising bins."""
-    quantiles = np.arange(1, _BINS) / _BINS
-    edges = np.unique(np.quantile(predicted, quantiles, weights=weights, method="inverted_cdf"))
-    bins: Ints = np.searchsorted(edges, predicted)
-    sums = np.array([np.bincount(bins, weights * part) for part in (predicted, happened, 1)]).T
-    sums = sums[sums[:, 2] > 0]
-    return np.column_stack([sums[:, :2] / sums[:, 2:], sums[:, 2] / weights.sum()])
+def area_under_roc(of: WeightedTests, is_case: Bools, scores: Floats) -> Ranking:
+    """With DeLong's parts: how much of the other class each row outranks, or is outranked by."""
+
+    def area(tests: Bools) -> Ranking:
+        cases, weights, counts = is_case[tests], of.weights[tests], of.held_out.counts[tests]
+        parts = np.zeros(len(cases))
+        if cases.all() or not cases.any():
+            return np.nan, parts
+        auc = float(roc_auc_score(cases, scores[tests], sample_weight=weights))
+        for is_own, sign in ((cases, 1), (~cases, -1)):
+            rank = np.unique(sign * scores[tests], return_inverse=True)[1]
+            others = np.bincount(rank, weights * ~is_own)
+            beaten, n_own = (
+                (others.cumsum() - others / 2)[rank] / others.sum(),
+                counts[is_own].sum(),
+            )
+            own = weights * is_own * (beaten - auc) / weights[is_own].sum()
+            parts += own * np.sqrt(n_own / max(n_own - 1, 1))
+        return auc, parts
+
+    return _within_folds(of.held_out, area)
 
 
-def _within_folds(held_out: OutOfFold, ranking_score: Callable[[Bools], float]) -> float:
+def roc_points(is_case: Bools, scores: Floats, weights: Floats) -> tuple[Floats, ...] | None:
+    """The shares of the others and of the cases that are flagged at each falling threshold."""
+    if is_case.all() or not is_case.any():
+        return None
+    return tuple(roc_curve(is_case, scores, sample_weight=weights, drop_intermediate=False))
+
+
+def _kolmogorov_smirnov(of: WeightedTests, is_case: Bools, scores: Floats) -> Estimate:
+    """The interval takes the threshold at which the gap is widest as given."""
+    if not (points := roc_points(is_case, scores, of.weights)):
+        return Estimate(np.nan)
+    others, cases, thresholds = points
+    widest = np.abs(cases - others).argmax()
+    is_above, parts = scores >= thresholds[widest], np.zeros(len(scores))
+    for is_own, share, sign in ((is_case, cases, 1), (~is_case, others, -1)):
+        parts += sign * of.weights * is_own * (is_above - share[widest]) / of.weights[is_own].sum()
+    return of.around(abs(cases[widest] - others[widest]), parts, 0, 1)
+
+
+def _balanced_accuracy(of: WeightedTests, truth: Ints, is_right: Bools) -> Estimate:
+    present = np.unique(truth, return_inverse=True)[1]
+    totals = np.bincount(present, of.weights)
+    recall = np.bincount(present, of.weights * is_right) / totals
+    parts = of.weights * (is_right - recall[present]) / totals[present] / len(totals)
+    return of.around(recall.mean(), parts, 0, 1)
+
+
+def _within_folds(held_out: OutOfFold, ranking: Callable[[Bools], Ranking]) -> Ranking:
     """The mean over folds. Pooled, the folds' trees would be ranked against each other."""
-    folds = [held_out.fold == number for number in np.unique(held_out.fold)]
-    scores = np.array([ranking_score(is_in_fold) for is_in_fold in folds])
-    weights = np.array([held_out.weights[is_in_fold].sum() for is_in_fold in folds]) * ~np.isnan(
-        scores
-    )
-    if not weights.any():
-        return ranking_score(np.ones(len(held_out.rows), bool))
-    return float(np.average(np.nan_to_num(scores), weights=weights))
-
-
-def _plain(metrics: dict[str, float]) -> dict[str, float]:
-    return {name: float(value) for name, value in metrics.items()}
+    total = weight = 0.0
+    parts = np.zeros(len(held_out.rows))
+    for number in np.unique(held_out.fold):
+        tests = held_out.fold == number
+        (score, own), own_weight = ranking(tests), held_out.weights[tests].sum()
+        if not np.isnan(score):
+            total, weight, parts[tests] = (
+                total + own_weight * score,
+                weight + own_weight,
+                own_weight * own,
+            )
+    return (total / weight, parts / weight) if weight else ranking(np.ones(len(parts), bool))

@@ -137,6 +137,7 @@ class Tested:
 
     rows: Ints
     counts: Ints
+    leaves: Ints
     values: Floats  # a row for each: probabilities, or one prediction
     root_value: Floats
     n_trained: int
@@ -150,6 +151,7 @@ class Tested:
         return cls(
             rows=rows,
             counts=counts[rows],
+            leaves=leaves,
             values=tree.value[leaves],
             root_value=tree.value[0],
             n_trained=tree.count[0],
@@ -195,6 +197,11 @@ class OutOfFold:
         )
         moments = np.array([excess.sum(), weight @ (excess / copies), excess @ (excess / copies)])
         return centre, float(mean_and_error(moments, weight.sum(), (weight**2 / copies).sum())[1])
+
+    def error_of_sum(self, parts: Floats) -> float:
+        """The standard error of a figure that each test moves by its part. They add up to 0."""
+        excess, copies = self._by_unit(slice(None), parts)
+        return float(np.sqrt(excess @ (excess / copies)))
 
     def effective_count(self, is_used: Bools) -> float:
         """How many independent units of equal weight these tests are worth."""

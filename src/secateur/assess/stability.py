@@ -33,6 +33,7 @@ from secateur.views.summaries import copies_text, percent
 from secateur.views.tables import HasSections, Section
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MOST_PRINTED = 20
@@ -97,8 +98,15 @@ class Stability(HasSections):
         """The mean of `agreements`."""
         return float(self.agreements.mean())
 
-    def plot(self) -> Figure:
+    def plot(self, ax: Axes | None = None, title: str | None = None) -> Figure:
         """Draw the sizes, and how often each column is used.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure. It gets the columns.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -111,11 +119,16 @@ class Stability(HasSections):
         """
         with needs_extra("plot"):
             from secateur.views.plots.charts import draw_stability
-        return draw_stability(self.n_leaves, self.fitted_n_leaves, self._leading(), self.agreement)
+        return draw_stability(
+            self.n_leaves, self.fitted_n_leaves, self._leading(), self.agreement, ax, title
+        )
 
     def _leading(self) -> list[tuple[str, float, float]]:
         shares = [(plain(name), used, self.root[name]) for name, used in self.used.items() if used]
         return sorted(shares, key=lambda row: (-row[1], -row[2]))[:_MOST_PRINTED]
+
+    def _about(self) -> str:
+        return "Trees made in the same way, on resamples of the training rows"
 
     def _sections(self) -> list[Section]:
         quantiles = (0.05, 0.5, 0.95)

@@ -81,6 +81,11 @@ def working(label: str) -> Iterator[None]:
         yield
 
 
+def data_name(argument: str) -> str | None:
+    """Without its folder, which may name a person."""
+    return None if argument == "-" else os.path.basename(os.path.abspath(argument))
+
+
 def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
     """Refuse before any work is done, if an output would replace an input or cannot be written."""
     named = [name for name in outputs if name and name != "-"]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from secateur.cli.console import say, width
-from secateur.model.fitted import Model
+from secateur.model.fitted import Model, short_digest
 from secateur.model.path import choose_entry
 from secateur.path.pruning_path import PruningPath
 from secateur.support import replacing, require
@@ -50,7 +50,7 @@ def say_importances(model: Model) -> None:
 
 
 def picture_of(model: Model, view: str | None = None) -> Any:
-    from secateur.views.plots import charts, tree
+    from secateur.views.plots import charts, survival, tree
 
     match view:
         case None:
@@ -62,7 +62,7 @@ def picture_of(model: Model, view: str | None = None) -> Any:
         case "importance":
             return charts.draw_importance(model)
         case "survival" if model.follow_up:
-            return charts.draw_survival(model)
+            return survival.draw_survival(model)
     raise ValueError(f"This tree has no picture for --{view}. Leave out --plot or --{view}.")
 
 
@@ -74,6 +74,7 @@ def as_json(model: Model) -> dict[str, Any]:
         "task": model.task.name,
         "columns": {column.name: column.kind for column in model.schema.columns},
         "blanks": dict(zip(model.schema.names, model.n_missing, strict=True)),
+        "fingerprint": short_digest(model),
         "alpha": model.alpha,
         "n_leaves": model.n_leaves,
         "threshold": (point := model.task.operating_point) and vars(point),

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import codecs
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from typing import Any
 
-from secateur.settings import CRITERIA, RULES, SEARCHES
+from secateur.settings import CRITERIA, RULES, SEARCHES, Settings
 
 TABLE_OUT = "a .csv, .tsv, .parquet or .xlsx file (default: CSV on stdout)"
 PICTURE_OUT = "a .png, .svg or .pdf file"
@@ -61,12 +61,26 @@ def add_row_flags(add: Callable[..., Any]) -> None:
     add("--counts", metavar="COLUMN", help="how many rows each row stands for")
 
 
-def add_training_flags(parser: ArgumentParser) -> None:
+def given_for_fitting(arguments: Namespace, *others: str) -> str | None:
+    """A flag that was given, and that bears only on how a tree is fitted."""
+    names = [*Settings._fields, "cost", "prior", "task", "time_order", "exclude", "categorical"]
+    names += ["numeric", "ordered", "increasing", "decreasing", *others]
+    values = {name: getattr(arguments, name, None) for name in names if name != "n_jobs"}
+    given = (name for name, x in values.items() if not (x is None or x is False or x == []))
+    return next((f"--{name.replace('_', '-')}" for name in given), None)
+
+
+def add_training_flags(parser: ArgumentParser, needs_target: bool = True) -> None:
     """The data, the part that each column plays, and the estimator's parameters."""
     add = parser.add_argument_group(
         "columns (repeat a flag, or separate names by commas)"
     ).add_argument
-    add("--target", required=True, metavar="COLUMN", help="what to predict; for survival, the time")
+    add(
+        "--target",
+        required=needs_target,
+        metavar="COLUMN",
+        help="what to predict; for survival, the time",
+    )
     add(
         "--task",
         choices=("classification", "regression", "survival"),

@@ -16,7 +16,8 @@ from secateur import __version__
 from secateur.cli.commands import export, fit, judge, predict, saved
 from secateur.cli.console import check_outputs, remark
 
-_INPUTS, _OUTPUTS = ("data", "model", "verify", "test", "start"), ("out", "plot", "report")
+_INPUTS = "data", "model", "against", "verify", "test", "start"
+_OUTPUTS = "out", "plot", "plot_tree", "report"
 
 
 # Each command's flags, whose docstring is its help; and what runs it.

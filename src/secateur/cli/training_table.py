@@ -61,6 +61,7 @@ class TrainingTable:
     notes: list[str]
     missing_values: Any = None
     notations: dict[str, Notation] = field(default_factory=dict)
+    event_name: str = "event"
 
     @property
     def X(self) -> Table:
@@ -69,9 +70,10 @@ class TrainingTable:
     @property
     def y(self) -> Named:
         target, event = self.vectors["target"], self.vectors.get("event")
-        return Named(
-            self.names["target"], target if event is None else np.column_stack([target, event])
-        )
+        name = self.names["target"]
+        if event is None:
+            return Named(name, target)
+        return Named(name, np.column_stack([target, event]), (name, self.event_name))
 
     @property
     def fit_arguments(self) -> dict[str, Any]:
@@ -116,6 +118,7 @@ def read_training_table(arguments: Namespace) -> TrainingTable:
             notes=reader.notes,
             missing_values=reader.missing_values(features),
             notations=reader.notations,
+            event_name=arguments.event or "event",
         ).in_time_order()
 
 

@@ -33,6 +33,7 @@ class Named:
 
     name: str
     values: NDArray[Any]
+    column_names: tuple[str, ...] = ()  # if it has several
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
         return self.values

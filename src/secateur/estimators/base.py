@@ -15,11 +15,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 from secateur.data.tables import as_array, is_dask
-from secateur.export import export_onnx, export_python, export_sql
+from secateur.export import export_onnx, export_pmml, export_python, export_sql
 from secateur.export.dot import dot_text
 from secateur.fit.candidates import Candidates, find_candidates
 from secateur.fit.dataset import read_dataset
 from secateur.fit.procedure import fit_dataset
+from secateur.fit.reporting import report_model
 from secateur.fit.revising import prune_model, refit_model, with_bands
 from secateur.fit.steering import splits_of
 from secateur.model.arrays import Floats, Ints
@@ -32,14 +33,15 @@ from secateur.settings import DEFAULTS, Family, Settings, check_option, check_sh
 from secateur.support import needs_extra
 from secateur.views.explanation import Explanation
 from secateur.views.intervals import LeafIntervals, leaf_intervals
-from secateur.views.report.page import write_report
 from secateur.views.rules import Rules, leaf_rules, node_columns
 from secateur.views.tables import as_frame
 from secateur.views.text import notebook_html, tree_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from onnx import ModelProto
+    from scipy.sparse import csr_matrix
 
 Estimator = TypeVar("Estimator", bound=type)
 
@@ -210,6 +212,26 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         if is_dask(X):
             return self._by_leaf(np.arange(len(self._model.predictions)), X, "leaf")
         return self._fitted_predictor().leaves(X, self.n_jobs)
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        """Find the nodes that each row passes.
+
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            A row for each row, with a 1 in the column of each of its nodes' numbers.
+
+        Examples
+        --------
+        >>> tree.decision_path([[30], [50]]).toarray().tolist()
+        [[1, 1, 0], [1, 0, 1]]
+        """
+        return self._fitted_predictor().paths(X, self.n_jobs)
 
     def prune(
         self,
@@ -508,8 +530,15 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         """
         return as_frame(node_columns(self._model), backend)
 
-    def plot(self) -> Figure:
+    def plot(self, ax: Axes | None = None, title: str | None = None) -> Figure:
         """Draw the tree. Beyond 64 leaves it shows the top, and says so.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure. The text is scaled to fit.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -522,10 +551,17 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         """
         with needs_extra("plot"):
             from secateur.views.plots.tree import draw_tree
-        return draw_tree(self._model)
+        return draw_tree(self._model, ax, title)
 
-    def plot_importance(self) -> Figure:
+    def plot_importance(self, ax: Axes | None = None, title: str | None = None) -> Figure:
         """Draw each column's share of the gain, with any credit as a surrogate.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -538,24 +574,35 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         """
         with needs_extra("plot"):
             from secateur.views.plots.charts import draw_importance
-        return draw_importance(self._model)
+        return draw_importance(self._model, ax, title)
 
-    def report(self, path: str | os.PathLike[str], *assessments: Any) -> None:
-        """Write one offline HTML page, in which a slider moves along the pruning path.
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *assessments: Any,
+        title: str | None = None,
+        data_name: str | None = None,
+    ) -> None:
+        """Write one offline HTML page that says what the tree decides, why, and how well.
 
         Parameters
         ----------
         path : str or path
             The file to write.
         *assessments : Evaluation or Stability
-            Results about this tree. Each adds a section.
+            Results about this tree. Each adds its tables, and the first `Evaluation` also tells
+            how well the tree does on new rows.
+        title : str, optional
+            By default it names the target.
+        data_name : str, optional
+            What to call the table that the tree was fitted on.
 
         Examples
         --------
         >>> from secateur import evaluate
         >>> tree.report("tree.html", evaluate(tree, X, y))
         """
-        write_report(self._with_threads(), path, assessments)
+        report_model(self._with_threads(), path, assessments, title=title, data_name=data_name)
 
     def to_sql(
         self,
@@ -648,6 +695,27 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         ['prediction', 'probabilities', 'leaf']
         """
         return export_onnx(self._model, verify)
+
+    def to_pmml(self, *, verify: Any = None) -> str:
+        """Write the tree as PMML 4.4.
+
+        Parameters
+        ----------
+        verify : array or frame, optional
+            Rows on which pypmml runs it, and must equal `predict`. That needs Java.
+
+        Returns
+        -------
+        str
+            Its outputs are `prediction`, `leaf`, each class's probability, and any `band`. A date
+            goes in as days since 1970, and a datetime as microseconds.
+
+        Examples
+        --------
+        >>> "<TreeModel" in tree.to_pmml()
+        True
+        """
+        return export_pmml(self._model, verify)
 
     def to_dot(self) -> str:
         """Write the tree in Graphviz's language.

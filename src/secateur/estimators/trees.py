@@ -21,6 +21,7 @@ from secateur.tasks.rate import Rate
 from secateur.tasks.survival import concordance, read_survival, survival_at
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -50,8 +51,9 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
     >>> tree = TreeClassifier().fit(X, y)
     >>> print(tree.to_text())
     [0] y (37.5% yes, 15 of 40 rows)
-    ├─ [1] x0 <= 44 or blank → no (0% yes, 0 of 25 rows)
+    ├─ [1] x0 <= 44* → no (0% yes, 0 of 25 rows)
     └─ [2] x0 > 44 → yes (100% yes, 15 of 15 rows)
+    * also takes a blank.
     """
 
     _family = "classification"
@@ -81,6 +83,27 @@ class TreeClassifier(ClassifierMixin, BaseTree):  # type: ignore[misc]
         [[0.0, 1.0]]
         """
         return self._by_leaf(self._model.tree.value, X, self.classes_)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Give the natural logarithm of each row's probabilities.
+
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+
+        Returns
+        -------
+        array
+            A column for each of `classes_`.
+
+        Examples
+        --------
+        >>> tree.predict_log_proba([[50]]).tolist()
+        [[-inf, 0.0]]
+        """
+        with np.errstate(divide="ignore"):
+            return self._by_leaf(np.log(self._model.tree.value), X, self.classes_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy.
@@ -305,8 +328,15 @@ class SurvivalTree(BaseTree):
         leaves, indices = np.unique(self.apply(X), return_inverse=True)
         return np.array([self._model.curve(leaf).median for leaf in leaves]).take(indices)
 
-    def plot_survival(self) -> Figure:
-        """Draw the Kaplan-Meier curves of the leaves, or of the eight largest.
+    def plot_survival(self, ax: Axes | None = None, title: str | None = None) -> Figure:
+        """Draw each leaf's Kaplan-Meier curve, with its band and numbers at risk, six to a panel.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure. It gets all the curves.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -318,8 +348,8 @@ class SurvivalTree(BaseTree):
         >>> survival.plot_survival().savefig("survival.png")
         """
         with needs_extra("plot"):
-            from secateur.views.plots.charts import draw_survival
-        return draw_survival(self._model)
+            from secateur.views.plots.survival import draw_survival
+        return draw_survival(self._model, ax, title)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give Harrell's concordance.

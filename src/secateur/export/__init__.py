@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from secateur import __version__
+from secateur.export.pmml import PmmlWriter
 from secateur.export.python import python_text
-from secateur.export.verifying import Trial, verify_onnx, verify_python
+from secateur.export.verifying import Trial, verify_onnx, verify_pmml, verify_python
 from secateur.model.fitted import Model
 from secateur.settings import check_choice
 from secateur.support import needs_extra
@@ -31,6 +32,14 @@ def export_onnx(model: Model, verify: Any = None) -> ModelProto:
     if verify is not None:
         verify_onnx(graph, Trial.of(model, verify))
     return graph
+
+
+def export_pmml(model: Model, verify: Any = None) -> str:
+    writer = PmmlWriter(model)
+    text = writer.text(__version__)
+    if verify is not None:
+        verify_pmml(text, writer.outputs, Trial.of(model, verify))
+    return text
 
 
 def export_sql(

@@ -5,6 +5,7 @@ import textwrap
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
 from secateur.views.phrases import way_text
+from secateur.views.summaries import unknown_legend
 
 
 def dot_text(model: Model) -> str:
@@ -25,6 +26,8 @@ def dot_text(model: Model) -> str:
             lines.append(
                 f"  {model.tree.parent[node]} -> {node} [label={_quoted(way_text(test))}];"
             )
+    if legend := unknown_legend(model):
+        lines.append(f"  label={_quoted(legend)}; fontname=Helvetica; fontsize=11;")
     return "\n".join([*lines, "}\n"])
 
 

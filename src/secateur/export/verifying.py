@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +14,7 @@ import numpy as np
 from secateur.data.cells import Coded, as_list, cells_of_array
 from secateur.data.meaning import encode_cells
 from secateur.data.tables import as_table
+from secateur.export.pmml import label_text
 from secateur.model.arrays import Ints
 from secateur.model.fitted import Model
 from secateur.model.schema import Column
@@ -134,8 +138,33 @@ def verify_onnx(graph: Any, trial: Trial) -> None:
     trial.compare("ONNX", leaves, {"prediction": (predictions.tolist(), expected)})
 
 
+def verify_pmml(text: str, outputs: Mapping[str, str], trial: Trial) -> None:
+    model, feed = trial.model, {}
+    for name, cells in trial.cells.items():
+        column = model.schema.columns[model.schema.indices[name]]
+        if column.has_categories and not column.has_numeric_categories:
+            feed[name] = [None if x is None else category_text(x) for x in cells]
+        else:
+            feed[name] = [x if x == x else None for x in _as_doubles(column, cells).tolist()]
+    pypmml = require("pypmml", "pmml")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        raise RuntimeError(
+            "Verifying PMML needs Java, which pypmml runs on. Install a Java runtime."
+        )
+    # As JSON, since pypmml would round a frame's numbers to ten digits.
+    rows = [[cells[row] for cells in feed.values()] for row in range(len(trial.leaves))]
+    request = json.dumps({"columns": [*feed], "data": rows})
+    answer = json.loads(pypmml.Model.fromString(text).predict(request))
+    results = dict(zip(answer["columns"], zip(*answer["data"], strict=True), strict=True))
+    expected = model.predictions.tolist()
+    if model.task.classes is not None:
+        expected = [*map(label_text, expected)]
+    leaves, predictions = results[outputs["leaf"]], results[outputs["prediction"]]
+    trial.compare("PMML", [*map(int, leaves)], {"prediction": (predictions, expected)})
+
+
 def _as_doubles(column: Column, cells: Sequence[Any]) -> Any:
-    """Converted as ONNX's caller must convert them. The graph itself blanks numeric codes."""
+    """As a caller of ONNX or PMML must convert them. The export itself blanks numeric codes."""
     if column.has_categories:
         values = {cell: likenesses(category_text(cell))[-1] for cell in set(cells)}
         return np.array([values[cell] for cell in cells], float)

@@ -22,7 +22,7 @@ from secateur.model.fitted import Model
 from secateur.model.split import Split
 from secateur.model.tree import LEFT, RIGHT, UNDECIDED
 from secateur.settings import is_whole
-from secateur.views.phrases import figure, way_text
+from secateur.views.phrases import UNKNOWN_MARK, figure, way_text
 from secateur.views.tables import as_frame, grid_text
 
 _MOST_CATEGORIES = 8  # that a condition lists
@@ -94,7 +94,10 @@ class Candidates(list[Candidate]):
                 "No column can split this node: it is pure, or the limits on size allow no split."
             )
         rows = [[x.condition, figure(x.gain), x.left_text, x.right_text] for x in self]
-        return grid_text([["left if", "gain", "left", "right"], *rows], left_aligned=(0, 2, 3))
+        text = grid_text([["left if", "gain", "left", "right"], *rows], left_aligned=(0, 2, 3))
+        if any(x.condition.endswith(UNKNOWN_MARK) for x in self):
+            text += f"\n{UNKNOWN_MARK} also takes what training never had in that column."
+        return text
 
 
 def find_candidates(model: Model, data: Dataset, node: int) -> Candidates:

@@ -22,13 +22,15 @@ class Range:
     high: float | None = None
     has_values: bool = True
     has_missing: bool = False
+    expects_missing: bool = True  # False if training had no blank in the column
 
     def __and__(self, other: Any) -> Range:
         low = max((bound for bound in (self.low, other.low) if bound is not None), default=None)
         high = min((bound for bound in (self.high, other.high) if bound is not None), default=None)
         is_empty = low is not None and high is not None and low >= high
         has_values = self.has_values and other.has_values and not is_empty
-        return Range(self.column, low, high, has_values, self.has_missing and other.has_missing)
+        has_missing = self.has_missing and other.has_missing
+        return replace(self, low=low, high=high, has_values=has_values, has_missing=has_missing)
 
     @property
     def is_empty(self) -> bool:
@@ -55,18 +57,21 @@ class CategorySet:
     categories: frozenset[int]
     is_negated: bool = False
     has_missing: bool = False
+    expects_missing: bool = True
 
     def __and__(self, other: Any) -> CategorySet:
         has_missing = self.has_missing and other.has_missing
         if self.is_negated and other.is_negated:
-            return CategorySet(self.column, self.categories | other.categories, True, has_missing)
+            return replace(
+                self, categories=self.categories | other.categories, has_missing=has_missing
+            )
         listed, rest = (other, self) if self.is_negated else (self, other)
         categories = (
             listed.categories - rest.categories
             if rest.is_negated
             else listed.categories & rest.categories
         )
-        return CategorySet(self.column, categories, False, has_missing)
+        return replace(self, categories=categories, is_negated=False, has_missing=has_missing)
 
     @property
     def is_empty(self) -> bool:
@@ -81,7 +86,7 @@ class CategorySet:
         return self.is_negated and not self.categories
 
     def __invert__(self) -> CategorySet:
-        return CategorySet(self.column, self.categories, not self.is_negated, not self.has_missing)
+        return replace(self, is_negated=not self.is_negated, has_missing=not self.has_missing)
 
     def __or__(self, other: Any) -> CategorySet:
         return ~(~self & ~other)
@@ -182,6 +187,7 @@ def condition_of(model: Model, split: int, side: int, takes_rest: bool = False) 
     column = model.schema.columns[record["column"]]
     sides = {side, UNDECIDED} if takes_rest else {side}
     has_missing, cut = int(record["missing_side"]) in sides, float(record["cut"])
+    expects_missing = bool(model.expects_missing[record["column"]])
     if record["test"] == BY_MISSING:
         if column.has_categories:
             return CategorySet(column, frozenset(), side == LEFT, has_missing)
@@ -197,10 +203,10 @@ def condition_of(model: Model, split: int, side: int, takes_rest: bool = False) 
     else:
         cut = _last_value_up_to(cut, column)
         low, high = (None, cut) if side == record["low_side"] else (cut, None)
-        return Range(column, low, high, has_missing=has_missing)
+        return Range(column, low, high, True, has_missing, expects_missing)
     is_negated = UNDECIDED in sides
     listed = categories[(category_sides == side) != is_negated]
-    return CategorySet(column, frozenset(listed.tolist()), is_negated, has_missing)
+    return CategorySet(column, frozenset(listed.tolist()), is_negated, has_missing, expects_missing)
 
 
 def _last_value_up_to(cut: float, column: Column) -> float:

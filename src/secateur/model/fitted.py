@@ -12,7 +12,7 @@ import numpy as np
 from secateur.model.arrays import Bools, Floats, Ints, spans
 from secateur.model.path import TIE, PathArrays
 from secateur.model.schema import Schema
-from secateur.model.tree import Structure, Tree
+from secateur.model.tree import UNDECIDED, Structure, Tree
 from secateur.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Model:
     n_copies: int = 0  # training rows that repeated another, and were kept with it
     fingerprint: str | None = None  # of the training rows, as fit/steering.py makes it
     start_is_from_its_rows: bool = False  # which makes its cross-validated loss optimistic
+    data_name: str | None = None  # of the file that a command fitted it on, without its folder
     bands: Ints | None = None  # by node: from 1 up for the subtree's leaves, and else 0
 
     @property
@@ -123,7 +124,14 @@ class Model:
     @cached_property
     def used_columns(self) -> list[int]:
         """The columns that routing can read: those of the splits, and of their surrogates."""
-        return sorted(set(self.tree.splits["column"][self._routing_splits()[0]].tolist()))
+        return sorted(set(self.tree.splits["column"][self.routing_splits()[0]].tolist()))
+
+    @cached_property
+    def expects_missing(self) -> Bools:
+        """By column, whether training had blanks in it, or a given split says where they go."""
+        expects, splits = self.n_missing > 0, self.tree.splits
+        expects[splits["column"][splits["missing_side"] != UNDECIDED]] = True
+        return expects
 
     def curve(self, node: int) -> SurvivalCurve:
         """The Kaplan-Meier curve of any node of a survival tree."""
@@ -150,14 +158,14 @@ class Model:
 
     def importances(self, with_surrogates: bool) -> Floats:
         """Each column's share of the gain. A surrogate earns its adjusted agreement's part."""
-        indices, primaries = self._routing_splits()
+        indices, primaries = self.routing_splits()
         splits = self.tree.splits
         share = np.where(indices == primaries, 1.0, splits["gain"][indices] * with_surrogates)
         credit = share * splits["gain"][primaries]
         gains = np.bincount(splits["column"][indices], credit, len(self.schema.columns))
         return np.asarray(gains / (gains.sum() or 1.0))
 
-    def _routing_splits(self) -> tuple[Ints, Ints]:
+    def routing_splits(self) -> tuple[Ints, Ints]:
         """The place of every split and surrogate in use, and of its node's own split."""
         inner = self.tree.nodes[self.is_split]
         sizes = 1 + inner["n_surrogates"].astype(np.intp)
@@ -176,6 +184,28 @@ def difference_from_a_fit(model: Model) -> str | None:
 def tree_digest(model: Model) -> str:
     """Of the pruned tree: its splits, its nodes' figures and its decisions."""
     return _digest(model, model.nodes, model.predictions[model.nodes].tolist())
+
+
+def short_digest(model: Model) -> str:
+    """What people know the pruned tree by. It changes with where any row goes, or what it gets."""
+    tree, indices = model.tree, model.routing_splits()[0]
+    splits, names = tree.splits[indices], model.schema.names
+    levels = [
+        (model.schema.columns[column].categories[entry >> 1], entry & 1)
+        for column, start, stop in splits[
+            ["column", "categories_start", "categories_stop"]
+        ].tolist()
+        for entry in tree.categories[start:stop].tolist()
+    ]
+    ways = splits[["cut", "test", "low_side", "missing_side"]].tolist()
+    columns = [
+        (names[index], column.missing_values, column.kind == "ordered" and column.categories)
+        for index in splits["column"].tolist()
+        for column in [model.schema.columns[index]]
+    ]
+    bands = None if model.bands is None else model.bands[model.leaves].tolist()
+    rest = tree.nodes["heavier_side"][model.is_split].tolist(), bands, tree_digest(model)
+    return hashlib.sha256(repr((columns, ways, levels, rest)).encode()).hexdigest()[:12]
 
 
 def procedure_digest(model: Model) -> str:

@@ -161,6 +161,11 @@ class Column:
         moments = (next(filter(None, map(date.moment, (first, *ORDERS))), None) for date in dates)
         return tuple(moment.date() for moment in moments if moment)
 
+    @property
+    def missing_day_numbers(self) -> list[int]:
+        """The same, as days since 1970."""
+        return [(day - dt.date(1970, 1, 1)).days for day in self.missing_days]
+
 
 @dataclass(frozen=True)
 class Schema:

@@ -23,6 +23,7 @@ from secateur.views.tables import grid_text
 MAX_NODES = 5_000_000
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -63,6 +64,33 @@ class Node:
                 "Give it a second child, or put the child in its place."
             )
         object.__setattr__(self, "children", children)
+
+    def plot(
+        self, ax: Axes | None = None, title: str | None = None, *, alpha: float | None = None
+    ) -> Figure:
+        """Draw the tree, with each node's risk and the alpha at which its split goes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure.
+        title : str, optional
+            In place of the usual one.
+        alpha : float, optional
+            What is pruned at this price per leaf is drawn pale.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The picture.
+
+        Examples
+        --------
+        >>> Node(10, [Node(1), Node(3)]).plot().savefig("tree.png")
+        """
+        if not (alpha is None or is_amount(alpha)):
+            raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
+        return pruning_path(self)._plot_nodes(alpha, ax, title)
 
 
 def pruning_path(root: Node, *, n_rows: float = 1) -> PruningPath:
@@ -141,8 +169,15 @@ class Comparison:
         """Whether there are several `winners`."""
         return len(self.winners) > 1
 
-    def plot(self) -> Figure:
+    def plot(self, ax: Axes | None = None, title: str | None = None) -> Figure:
         """Draw the cost lines, with their lower envelope and its crossovers.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -156,7 +191,7 @@ class Comparison:
         with needs_extra("plot"):
             from secateur.views.plots.path import draw_costs
         alphas = [0.0, *self.crossovers]
-        return draw_costs(self.n_leaves, self.risks, self.envelope, alphas, self.alpha)
+        return draw_costs(self.n_leaves, self.risks, self.envelope, alphas, self.alpha, ax, title)
 
     def __repr__(self) -> str:
         starts = [0.0, *self.crossovers]

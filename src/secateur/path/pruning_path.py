@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
-from secateur.model.path import PathArrays
+from secateur.model.path import TIE, PathArrays
 from secateur.path.steps import Steps
 from secateur.settings import check_choice, check_option
 from secateur.support import needs_extra
 from secateur.views.tables import as_frame, path_columns, path_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -126,8 +127,15 @@ class PruningPath:
         factor = self._weight if scale == "sum" else 1.0
         return Steps(self._arrays, self._parent, self._node_risks, factor, self._names)
 
-    def plot(self) -> Figure:
+    def plot(self, ax: Axes | None = None, title: str | None = None) -> Figure:
         """Draw the training and cross-validated loss, against leaves and against alpha.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure. It gets the loss by size.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -140,15 +148,21 @@ class PruningPath:
         """
         with needs_extra("plot"):
             from secateur.views.plots.path import draw_path
-        return draw_path(self._arrays, self._risk_name, self._marks(), self._chosen)
+        return draw_path(self._arrays, self._risk_name, self._marks(), self._chosen, ax, title)
 
-    def plot_costs(self, max_leaves: int = 6) -> Figure:
+    def plot_costs(
+        self, max_leaves: int = 6, ax: Axes | None = None, title: str | None = None
+    ) -> Figure:
         """Draw the cost line of each small entry, with their lower envelope.
 
         Parameters
         ----------
         max_leaves : int
             The largest entry to draw.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure.
+        title : str, optional
+            In place of the usual one.
 
         Returns
         -------
@@ -165,7 +179,22 @@ class PruningPath:
             from secateur.views.plots.path import draw_costs
         alphas = self.alphas[first:].tolist()
         return draw_costs(
-            self.n_leaves[first:], self.risks[first:], range(len(alphas)), alphas, None
+            self.n_leaves[first:], self.risks[first:], range(len(alphas)), alphas, None, ax, title
+        )
+
+    def _plot_nodes(
+        self, alpha: float | None = None, ax: Axes | None = None, title: str | None = None
+    ) -> Figure:
+        if self._names is None:
+            raise ValueError(
+                "That is a fitted tree. Draw it with `secateur show MODEL --plot FILE`."
+            )
+        with needs_extra("plot"):
+            from secateur.views.plots.hand_built import draw_hand_built
+        alphas = self.alphas[self._arrays.collapse_entry]
+        reached = None if alpha is None else float(alpha) * (1 + TIE)
+        return draw_hand_built(
+            self._parent, self._node_risks, self._names, alphas, reached, ax, title
         )
 
     def _marks(self) -> dict[int, str]:

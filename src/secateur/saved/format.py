@@ -79,6 +79,7 @@ class SavedOutcome(Strict, frozen=True):
     costs: list[list[float]] | None
     operating_point: OperatingPoint | None
     has_exposure: bool
+    event_name: str | None = None
 
 
 class SavedNodes(Strict, frozen=True):
@@ -161,6 +162,7 @@ class Saved(Header, frozen=True, forbid_unknown_fields=True, rename=_NAMES_IN_FI
     fingerprint: str | None
     start_is_from_its_rows: bool
     bands: list[Count] | None
+    data_name: str | None = None
 
 
 def write_model(path: str | os.PathLike[str], model: Model) -> None:
@@ -190,6 +192,7 @@ def write_model(path: str | os.PathLike[str], model: Model) -> None:
             costs=None if task.costs is None else task.costs.tolist(),
             operating_point=task.operating_point,
             has_exposure=task.has_exposure,
+            event_name=task.event_name,
         ),
         alpha=model.alpha if np.isfinite(model.alpha) else None,
         kept_splits=np.flatnonzero(model.is_split).tolist(),
@@ -210,6 +213,7 @@ def write_model(path: str | os.PathLike[str], model: Model) -> None:
         before_refit=SavedBeforeRefit(*_lists(before, SavedBeforeRefit)) if before else None,
         origin=model.origin,
         n_copies=model.n_copies,
+        data_name=model.data_name,
         fingerprint=model.fingerprint,
         start_is_from_its_rows=model.start_is_from_its_rows,
         bands=None if model.bands is None else model.bands.tolist(),
@@ -258,6 +262,7 @@ def _as_model(saved: Saved) -> Model:
         costs=None if outcome.costs is None else np.array(outcome.costs),
         operating_point=outcome.operating_point,
         has_exposure=outcome.has_exposure,
+        event_name=outcome.event_name,
     )
     model = Model(
         settings=_as_settings(saved),
@@ -280,6 +285,7 @@ def _as_model(saved: Saved) -> Model:
         cut_short=tuple(saved.cut_short),
         origin=saved.origin,
         n_copies=saved.n_copies,
+        data_name=saved.data_name,
         fingerprint=saved.fingerprint,
         start_is_from_its_rows=saved.start_is_from_its_rows,
         bands=None if saved.bands is None else np.array(saved.bands, np.int64),

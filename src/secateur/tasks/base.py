@@ -56,6 +56,7 @@ class Task(ABC):
     costs: Floats | None = None  # by true and then predicted class
     operating_point: OperatingPoint | None = None
     has_exposure: bool = False  # else a rate is per row
+    event_name: str | None = None  # of survival
     fixed_shown_index: int | None = None  # for a part of a tree, whose rarer class may be another
 
     # Fitting.
@@ -141,11 +142,6 @@ class Task(ABC):
     @abstractmethod
     def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
         """What was observed in a node, and what it predicts if that differs."""
-
-    def bar_share(self, model: Model, node: int) -> float:
-        """A node's value on a scale from 0 to 1, for a small bar beside it."""
-        lowest, highest = model.value_range
-        return float((model.tree.value[node, 0] - lowest) / (highest - lowest or 1))
 
     @abstractmethod
     def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from secateur.data.vectors import name_of, read_labels
 from secateur.engine.split.criteria import Criterion
@@ -27,7 +26,7 @@ from secateur.support import suggestion
 from secateur.tasks.base import Observations, Task
 from secateur.tasks.losses import ClassLoss, Entropy, Gini, MeanLoss
 from secateur.tasks.regression import mean_criterion
-from secateur.views.intervals import Intervals, Precision
+from secateur.views.intervals import Intervals, Precision, wilson
 from secateur.views.phrases import figure, plain, probability_name
 from secateur.views.summaries import percent, size_text
 
@@ -144,9 +143,6 @@ class Classification(Task):
         observed = percent(totals[shown] / totals.sum())
         text = f"{observed}{label}, {figure(totals[shown])} of {size_text(model, node)}"
         return text if observed == predicted else f"{text}; predicted {predicted}"
-
-    def bar_share(self, model: Model, node: int) -> float:
-        return float(model.tree.value[node, self.shown_index(model, node)])
 
     def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
         tree, labels = model.tree, self.classes.tolist()
@@ -281,18 +277,15 @@ def _probability(
     model: Model, indices: Ints, share: Floats, size: Floats, tail: float
 ) -> list[Floats]:
     """The class's share of the rows and Wilson's interval for it, carried over to any priors."""
-    tree, z = model.tree, -special.ndtri(tail)
+    tree = model.tree
     totals = tree.totals[model.leaves]
     is_own = np.arange(totals.shape[1]) == indices[:, None]
-    middle = (share + z * z / (2 * size)) / (1 + z * z / size)
-    reach = z * np.sqrt(share * (1 - share) / size + (z / size / 2) ** 2) / (1 + z * z / size)
 
     factors = np.nan_to_num(tree.value[0] / tree.totals[0], posinf=0)
     others = np.where(is_own, 0, totals + 1e-12 * tree.totals[0])  # the root's mix, if it has none
     ratio = np.nan_to_num(factors[indices] * others.sum(axis=1) / (others @ factors), nan=1)
     ratio[ratio == 0] = 1
-    low, high = (np.clip(middle + sign * reach, 0, 1) for sign in (-1, 1))
-    low[share == 0], high[share == 1] = 0, 1
+    low, high = wilson(share, size, tail)
     if np.allclose(ratio, 1, rtol=1e-9):
         return [share, low, high]
     return [ratio * part / (ratio * part + 1 - part) for part in (share, low, high)]

@@ -1,14 +1,14 @@
 """Predicting censored times, as a rate on a scale of time that makes the overall hazard 1."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from secateur.data.cells import cells_of_array
 from secateur.data.tables import as_table
-from secateur.data.vectors import as_numbers, name_of, refuse_rows
+from secateur.data.vectors import as_numbers, refuse_rows
 from secateur.engine.jit.compiler import helper, kernel
 from secateur.engine.predict import Router
 from secateur.engine.target import Target
@@ -22,6 +22,7 @@ from secateur.tasks.rate import RateTarget
 from secateur.views.intervals import Intervals, Precision
 from secateur.views.phrases import count_of, figure
 from secateur.views.summaries import size_text
+from secateur.views.survival import Band
 
 
 class Survival(Task):
@@ -38,7 +39,8 @@ class Survival(Task):
         pairs = read_survival(y, n_rows)
         if not pairs[:, 1].any():
             raise ValueError("y has no events: every row is censored, so nothing can be learnt.")
-        return cls.of(settings, _time_name(y)), pairs
+        time_name, event_name = _names(y)
+        return replace(cls.of(settings, time_name), event_name=event_name), pairs
 
     def target(self, settings: Settings, rows: Observations, is_bounded: bool = False) -> Target:
         time, event = np.ascontiguousarray(rows.y.T)
@@ -89,10 +91,8 @@ def survival_at(model: Model, leaves: Ints, times: Any) -> Floats:
 
 def read_survival(y: Any, n_rows: int) -> Floats:
     """Rows of (time, event)."""
-    fields = y.dtype.names if isinstance(y, np.ndarray) else None
-    if fields and len(fields) == 2:  # scikit-survival puts the event first, as a boolean
-        ordered = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
-        cells, length = [cells_of_array(y[name], "y") for name in ordered], len(y)
+    if fields := _fields(y):
+        cells, length = [cells_of_array(y[name], "y") for name in fields], len(y)
     elif np.ndim(y) == 2 and (table := as_table(y)).shape[1] == 2:
         cells, length = [table.cells(0), table.cells(1)], table.shape[0]
     else:
@@ -112,9 +112,18 @@ def read_survival(y: Any, n_rows: int) -> Floats:
     return np.column_stack([time, event])
 
 
-def _time_name(y: Any) -> str:
-    first = next(iter(getattr(y, "column_names", getattr(y, "columns", ()))), None)
-    return first if isinstance(first, str) else name_of(y, "survival")
+def _names(y: Any) -> tuple[str, str | None]:
+    """Of the time and the event."""
+    if fields := _fields(y):
+        return fields[0], fields[1]
+    time, event = [*getattr(y, "column_names", getattr(y, "columns", ())), None, None][:2]
+    return time if isinstance(time, str) else "survival", event if isinstance(event, str) else None
+
+
+def _fields(y: Any) -> list[str]:
+    """Those of a structured array, time first. scikit-survival puts a boolean event first."""
+    fields = (y.dtype.names if isinstance(y, np.ndarray) else None) or ()
+    return sorted(fields, key=lambda name: y.dtype[name].kind == "b") if len(fields) == 2 else []
 
 
 def _typical_time(model: Model) -> float:
@@ -129,16 +138,14 @@ def _survival(
     """Kaplan and Meier's estimate, with Greenwood's interval on the log-log scale."""
     curve = model.curve(leaf)
     survival, is_past = float(curve.at(np.array([time]))[0]), curve.times <= time
-    events, at_risk = curve.events[is_past] * per_weight, curve.at_risk[is_past] * per_weight
     if np.isnan(survival):
         return survival, np.nan, np.nan
     if survival == 1:  # then those still at risk are as many successes
         return 1.0, tail ** (1 / (curve.at_risk[curve.times >= time][0] * per_weight)), 1.0
     if survival == 0:
-        return 0.0, 0.0, 1 - tail ** (1 / events.sum())
-    error = np.sqrt((events / (at_risk * (at_risk - events))).sum()) / np.log(survival)
-    stretch = np.exp(special.ndtri(tail) * error)
-    return survival, survival**stretch, survival ** (1 / stretch)
+        return 0.0, 0.0, 1 - tail ** (1 / (curve.events[is_past].sum() * per_weight))
+    band = Band.of(curve, per_weight, tail)
+    return survival, band.low[is_past][-1], band.high[is_past][-1]
 
 
 def hazard_exposure(time: Floats, event: Floats, weights: Floats) -> Floats:
@@ -168,41 +175,46 @@ def hazard_exposure(time: Floats, event: Floats, weights: Floats) -> Floats:
 
 def concordance(time: Floats, event: Floats, hazard: Floats, weights: Floats) -> float:
     """Of the pairs in which one row is known to fail first, the share where it has more hazard."""
-    order = np.lexsort((event, -time))
-    hazards, rank = np.unique(hazard[order], return_inverse=True)
-    scaled, fenwick = weights[order] / weights.max(), np.zeros(len(hazards) + 1)
-    concordant, comparable = count_pairs(time[order], event[order], rank, scaled, fenwick)
-    return concordant / comparable if comparable else np.nan
+    concordant, comparable = pairs_by_row(time, event, hazard, weights).sum(axis=1)
+    return float(concordant / comparable) if comparable else np.nan
+
+
+def pairs_by_row(time: Floats, event: Floats, hazard: Floats, weights: Floats) -> Floats:
+    """The weight of each row's concordant pairs, with ties as half; and of its comparable ones."""
+    turn = 2 * np.unique(time, return_inverse=True)[1] + (event == 0)  # the censored outlast a tie
+    rank, scaled = np.unique(hazard, return_inverse=True)[1], weights / weights.max()
+    failing = scaled * event
+    return failing * _earlier(-turn, rank, scaled) + scaled * _earlier(
+        turn, rank.max() - rank, failing
+    )
+
+
+def _earlier(turn: Ints, rank: Ints, weights: Floats) -> Floats:
+    order, sums = np.argsort(turn), np.empty((2, len(turn)))
+    weigh_earlier(order, turn, rank, weights, np.zeros(rank.max() + 2), sums)
+    return sums
 
 
 @kernel
-def count_pairs(
-    time: Floats, event: Floats, rank: Ints, weights: Floats, outlasting: Floats
-) -> tuple[float, float]:
-    """The weight of concordant pairs, with ties as half, and of all comparable pairs.
+def weigh_earlier(
+    order: Ints, turn: Ints, rank: Ints, weights: Floats, fenwick: Floats, sums: Floats
+) -> None:
+    """For each row, the weight of those of an earlier turn: of a lower rank, and of any.
 
-    Rows come by falling time, and at one time the censored first. `outlasting` is a Fenwick tree
-    over the ranks of the rows so far, all zeros at first.
+    `fenwick` is a Fenwick tree over the ranks of the rows so far, all zeros at first.
     """
-    concordant = comparable = total = 0.0
-    n_added = 0
-    for row in range(len(time)):
-        if not event[row]:
-            continue
-        while time[n_added] > time[row] or not event[n_added]:
-            cell = rank[n_added] + 1
-            while cell < len(outlasting):
-                outlasting[cell] += weights[n_added]
+    total, n_added = 0.0, 0
+    for row in order:
+        while turn[order[n_added]] < turn[row]:
+            added = order[n_added]
+            cell = rank[added] + 1
+            while cell < len(fenwick):
+                fenwick[cell] += weights[added]
                 cell += cell & -cell
-            total += weights[n_added]
+            total += weights[added]
             n_added += 1
-        below, up_to = (
-            _weight_below(outlasting, rank[row]),
-            _weight_below(outlasting, rank[row] + 1),
-        )
-        concordant += weights[row] * (below + up_to) / 2
-        comparable += weights[row] * total
-    return concordant, comparable
+        below, up_to = _weight_below(fenwick, rank[row]), _weight_below(fenwick, rank[row] + 1)
+        sums[0, row], sums[1, row] = (below + up_to) / 2, total
 
 
 @helper

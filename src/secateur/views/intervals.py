@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model, tree_digest
 from secateur.views.phrases import figure
 from secateur.views.summaries import percent, value_digits
+from secateur.views.survival import Band, hazard_ratios
 from secateur.views.tables import HasSections, Section, as_frame
 
 _MOST_PRINTED = 200
@@ -39,6 +41,9 @@ class LeafIntervals(HasSections):
         Under priors, the class's plain share of the leaf's weight.
     old_share, old_prediction : array or None
         After `refit_leaves`, what training gave.
+    medians, hazard_ratios : array or None
+        For survival, a row of (estimate, low, high) for each leaf. The ratios are Cox's, to the
+        leaf of most events. A median that is not reached is infinite.
     """
 
     quantity: list[str]
@@ -54,6 +59,8 @@ class LeafIntervals(HasSections):
     observed: Floats | None
     old_share: Floats | None
     old_prediction: Floats | None
+    medians: Floats | None
+    hazard_ratios: Floats | None
     _digits: int
     _subject: str
 
@@ -86,6 +93,9 @@ class LeafIntervals(HasSections):
             self.leaves
         )
         given = {name: values for name, values in columns.items() if values is not None}
+        for name, rows in {"median": self.medians, "hazard_ratio": self.hazard_ratios}.items():
+            if rows is not None:
+                given |= dict(zip([name, f"{name}_low", f"{name}_high"], rows.T, strict=True))
         return {"leaf": self.leaves} | given | {"basis": basis}
 
     def _sections(self) -> list[Section]:
@@ -113,7 +123,25 @@ class LeafIntervals(HasSections):
         if not self.is_honest:
             note = "Optimistic where these rows chose the splits. Refit the leaves on fresh rows."
         note += f" The first {_MOST_PRINTED} leaves." if len(self.leaves) > _MOST_PRINTED else ""
-        return [Section("Leaf intervals", note, rows)]
+        return [Section("Leaf intervals", note, rows), *self._survival_sections(note)]
+
+    def _survival_sections(self, note: str) -> Iterator[Section]:
+        if self.medians is None:
+            return
+        interval = f"{self.level * 100:g}% interval"
+        rows = [["leaf", "median", interval]]
+        for leaf, median in zip(self.leaves[:_MOST_PRINTED], self.medians, strict=False):
+            middle, low, high = (figure(x) if x < np.inf else "not reached" for x in median)
+            rows.append([f"[{leaf}]", middle, f"{low} to {high}" if median[1] < np.inf else ""])
+        if self.hazard_ratios is not None and len(self.leaves) > 1:
+            rows[0] += ["hazard ratio", interval]
+            for row, (ratio, low, high) in zip(rows[1:], self.hazard_ratios, strict=False):
+                span = f"{figure(low, 3)} to {figure(high, 3)}" if high < 1e9 else "?"
+                row += [
+                    figure(ratio, 3) if ratio < 1e9 else "?",
+                    "reference" if low == high else span,
+                ]
+        yield Section("Medians and hazard ratios", note, rows)
 
 
 def has_intervals(model: Model) -> bool:
@@ -151,7 +179,13 @@ def leaf_intervals(model: Model, level: float = 0.95, time: float | None = None)
         raise ValueError("time is for survival trees.")
     indices = [task.shown_index(model, leaf) for leaf in leaves]
     with np.errstate(all="ignore"):
-        estimates = task.leaf_bounds(model, _precision(model, (1 - level) / 2), time)
+        precision = precision_of(model, level)
+        estimates = task.leaf_bounds(model, precision, time)
+    medians = ratios = None
+    if model.follow_up:
+        medians = np.array([band.median for band in survival_bands(model, level).values()])
+        per_weight = np.nansum(precision.size) / tree.weight[0]
+        ratios = hazard_ratios(model, float(per_weight) or np.nan, precision.tail)
     return LeafIntervals(
         quantity=[estimates.quantity or task.quantity(index) for index in indices],
         level=level,
@@ -166,13 +200,33 @@ def leaf_intervals(model: Model, level: float = 0.95, time: float | None = None)
         observed=estimates.observed,
         old_share=before.weight[leaves] / before.weight[0] if before else None,
         old_prediction=before.value[leaves, indices] if before else None,
+        medians=medians,
+        hazard_ratios=ratios,
         _digits=value_digits(model),
         _subject=tree_digest(model),
     )
 
 
-def _precision(model: Model, tail: float) -> Precision:
-    tree, leaves = model.tree, model.leaves
+def survival_bands(model: Model, level: float = 0.95) -> dict[int, Band]:
+    """By leaf."""
+    precision = precision_of(model, level)
+    pairs = zip(model.leaves.tolist(), precision.per_weight, strict=True)
+    return {leaf: Band.of(model.curve(leaf), own, precision.tail) for leaf, own in pairs}
+
+
+def wilson(share: Any, size: Any, tail: float) -> tuple[Any, Any]:
+    """The interval of a share of so many independent rows."""
+    z = -special.ndtri(tail)
+    with np.errstate(all="ignore"):
+        middle = (share + z * z / (2 * size)) / (1 + z * z / size)
+        reach = z * np.sqrt(share * (1 - share) / size + (z / size / 2) ** 2) / (1 + z * z / size)
+    low, high = np.clip(middle - reach, 0, 1), np.clip(middle + reach, 0, 1)
+    return np.where(share == 0, 0.0, low), np.where(share == 1, 1.0, high)
+
+
+@np.errstate(all="ignore")  # a leaf may have one unit, or no fresh row
+def precision_of(model: Model, level: float) -> Precision:
+    tree, leaves, tail = model.tree, model.leaves, (1 - level) / 2
     size = n_units = tree.effective_count[leaves]
     dispersion = np.ones(len(leaves))
     if tree.dispersion is not None:

@@ -14,7 +14,8 @@ from secateur.model.spellings import category_text
 
 _ALWAYS_LISTED = 6  # so few levels read better by name than as "not" the rest
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and of emoji
-_RESERVED = ("", "blank", "new")
+_RESERVED = ("", "blank", "unseen")
+UNKNOWN_MARK = "*"  # on a condition that also takes what training never had in its column
 
 
 def plain(text: object) -> str:
@@ -32,6 +33,7 @@ def category_name(category: object) -> str:
         text not in _RESERVED
         and text == text.strip()
         and not text.startswith("not ")
+        and not text.endswith(UNKNOWN_MARK)
         and not set(text) & set(',{}"')
     )
     return plain(text if is_clear and " or " not in text else json.dumps(text, ensure_ascii=False))
@@ -58,6 +60,10 @@ def count_of(number: float, noun: str) -> str:
     return f"{figure(number)} {noun if number == 1 else plural}"
 
 
+def listed(names: list[str]) -> str:
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+
+
 def condition_text(
     condition: Condition,
     value_text: Callable[[Column, float], str] = exact_value,
@@ -68,15 +74,26 @@ def condition_text(
         return f"{name} is blank" if condition.has_missing else f"{name} is never met"
     if condition.has_all_values:
         return f"{name} is anything" if condition.has_missing else f"{name} is not blank"
-    is_denial = False
+    is_denial = takes_unseen = False
     if isinstance(condition, CategorySet):
         text, is_denial = _categories_text(name, condition, most_categories)
+        takes_unseen = condition.is_negated and not is_denial and can_be_unseen(condition.column)
+        if condition.is_negated and len(condition.categories) == len(condition.column.categories):
+            return f"{name} is unseen or blank" if condition.has_missing else f"{name} is unseen"
     else:
         text = _range_text(name, condition, value_text)
-    if not condition.has_missing:
-        return text
-    # After a "not", a comma keeps it from being read as "neither that nor blank".
-    return f"{text}, or blank" if is_denial else f"{text} or blank"
+    if not condition.expects_missing:  # then blanks and unseen levels go the same way
+        return text + UNKNOWN_MARK if condition.has_missing else text
+    if condition.has_missing:
+        # After a "not", a comma keeps it from being read as "neither that nor blank".
+        text = f"{text}, or blank" if is_denial else f"{text} or blank"
+    return text + UNKNOWN_MARK if takes_unseen else text
+
+
+def can_be_unseen(column: Column) -> bool:
+    """There is no third truth value."""
+    are_truths = len(column.categories) == 2 and all(isinstance(x, bool) for x in column.categories)
+    return column.has_categories and not are_truths
 
 
 def clause_text(clause: Clause, most_categories: int | None = None) -> str:
@@ -116,18 +133,14 @@ def _range_text(name: str, condition: Range, value_text: Callable[[Column, float
 
 def _categories_text(name: str, condition: CategorySet, most: int | None) -> tuple[str, bool]:
     """The text, and whether it has the form "is not"."""
-    categories, listed = condition.column.categories, condition.categories
-    new, is_negated = "", condition.is_negated
-    if is_negated and len(categories) - len(listed) <= max(len(listed), _ALWAYS_LISTED):
-        listed, new, is_negated = frozenset(range(len(categories))) - listed, " or new", False
-        if not listed:
-            return f"{name} is new", False
-        if all(isinstance(category, bool) for category in categories) and len(categories) == 2:
-            new = ""  # there is no third truth value
-    indices = sorted(listed)
+    categories, named = condition.column.categories, condition.categories
+    is_negated = condition.is_negated
+    if is_negated and len(categories) - len(named) <= max(len(named), _ALWAYS_LISTED):
+        named, is_negated = frozenset(range(len(categories))) - named, False
+    indices = sorted(named)
     if len(indices) == 1:
         verb = "is not" if is_negated else "is"
-        return f"{name} {verb} {category_name(categories[indices[0]])}{new}", is_negated
+        return f"{name} {verb} {category_name(categories[indices[0]])}", is_negated
     if most is not None and len(indices) > most + 1:
         names = [
             *(category_name(categories[at]) for at in indices[:most]),
@@ -136,7 +149,7 @@ def _categories_text(name: str, condition: CategorySet, most: int | None) -> tup
     else:
         names = [category_name(categories[at]) for at in indices]
     verb = "not in" if is_negated else "in"
-    return f"{name} {verb} {{{', '.join(names)}}}{new}", False
+    return f"{name} {verb} {{{', '.join(names)}}}", False
 
 
 def percent_of(part: float, whole: float) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
 from secateur.views.phrases import clause_text, rule_text, way_text
-from secateur.views.summaries import prediction_text
+from secateur.views.summaries import prediction_text, unknown_legend
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,7 +22,8 @@ class Rule:
     leaf : int
         Its number.
     conditions : tuple of str
-        All of which a row meets.
+        All of which a row meets. One that ends in * also takes a level that training never saw,
+        and a blank if training had none in that column.
     prediction
         As `predict` gives it.
     n_rows : int
@@ -45,13 +46,16 @@ class Rule:
 
 
 class Rules(list[Rule]):
+    legend = ""
+
     def __repr__(self) -> str:
-        return "\n".join(rule.text for rule in self)
+        return "\n".join([*(rule.text for rule in self), self.legend]).rstrip()
 
 
 def leaf_rules(model: Model) -> Rules:
     predictions = model.predictions.tolist()
     rules = Rules()
+    rules.legend = unknown_legend(model)
     for branch in branches(model):
         if branch.is_leaf:
             leaf, task = branch.node, model.task

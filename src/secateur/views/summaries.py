@@ -8,7 +8,7 @@ import numpy as np
 
 from secateur.model.fitted import Model
 from secateur.support import some_of
-from secateur.views.phrases import count_of, figure, plain
+from secateur.views.phrases import UNKNOWN_MARK, can_be_unseen, count_of, figure, listed, plain
 
 
 def prediction_text(model: Model, node: int) -> str:
@@ -24,6 +24,11 @@ def size_text(model: Model, node: int) -> str:
     count, weight = model.tree.count[node], model.tree.weight[node]
     rows = count_of(count, "row")
     return rows if weight == count else f"weight {figure(weight)} in {rows}"
+
+
+def rows_name(model: Model) -> str:
+    """What to call the rows that the nodes describe."""
+    return "fresh rows" if model.before_refit else "training rows"
 
 
 def percent(share: float) -> str:
@@ -114,6 +119,20 @@ def start_text(model: Model) -> str:
     return "These rows also chose the given splits, so the cross-validated loss is optimistic."
 
 
+def unknown_legend(model: Model) -> str:
+    """What the mark on a condition means; nothing if no condition can have it."""
+    used = [(model.schema.columns[x], model.expects_missing[x]) for x in model.used_columns]
+    spelled = [plain(column.name) for column, expects_missing in used if expects_missing]
+    kinds = ["a level that training never saw"] if any(can_be_unseen(x) for x, _ in used) else []
+    kinds += ["a blank"] if len(spelled) < len(used) else []
+    if not kinds:
+        return ""
+    text = f"{UNKNOWN_MARK} also takes {' or '.join(kinds[::-1])}."
+    if 0 < len(spelled) < len(used):
+        text += f" For {listed(spelled)}, a blank goes only where it is named."
+    return text
+
+
 def guidance_text(model: Model) -> str:
     if not model.settings.is_guided:
         return ""
@@ -123,35 +142,41 @@ def guidance_text(model: Model) -> str:
     return f"{text} Counts and observed figures are of real rows. Predictions also lean on it."
 
 
-def band_texts(model: Model) -> Iterator[str]:
-    if model.bands is None:
-        return
+def band_rows(model: Model) -> list[list[str]]:
+    """A table of the bands, with its heading."""
+    assert model.bands is not None
     (weights, means), bands = model.task.leaf_sums(model), model.bands[model.leaves]
     quantity = model.task.quantity(model.task.shown_index(model, 0))
+    rows = [["band", f"observed {quantity}", "rows", "leaves"]]
     for band in range(1, bands.max() + 1):
         is_in = bands == band
         leaves, weight, value = model.leaves[is_in], weights[is_in].sum(), "?"
         if weight:
             value = figure(weights[is_in] @ means[is_in] / weight, value_digits(model))
-        rows = count_of(model.tree.count[leaves].sum(), "row")
-        listed = ("leaf " if len(leaves) == 1 else "leaves ") + some_of(leaves.tolist(), 12)
-        yield f"Band {band}: observed {quantity} {value} in {rows}; {listed}."
+        rows.append(
+            [str(band), value, f"{model.tree.count[leaves].sum():,}", some_of(leaves.tolist(), 12)]
+        )
+    return rows
 
 
-def footnotes(model: Model) -> list[str]:
-    """What a reader must know that the nodes do not show."""
+def band_texts(model: Model) -> Iterator[str]:
+    if model.bands is None:
+        return
+    (_, quantity, *_), *rows = band_rows(model)
+    for band, value, n_rows, leaves in rows:
+        size, noun = "row" if n_rows == "1" else "rows", "leaves" if "," in leaves else "leaf"
+        yield f"Band {band}: {quantity} {value} in {n_rows} {size}; {noun} {leaves}."
+
+
+def caveats(model: Model) -> list[str]:
+    """What a reader must know of how the tree was made."""
     binned = [column.n_bins for column in model.schema.columns if column.n_bins]
     columns, most = count_of(len(binned), "column"), max(binned, default=0)
     bins = f"Binned: {columns} could be cut only at {most} quantiles." if binned else ""
-    texts = (
-        guidance_text(model),
-        constraints_text(model),
-        copies_text(model.n_copies),
-        bins,
-        limit_text(model),
-    )
-    return [
-        text
-        for text in (*band_texts(model), *texts, start_text(model), decision_text(model))
-        if text
-    ]
+    texts = guidance_text(model), constraints_text(model), copies_text(model.n_copies), bins
+    return [text for text in (*texts, limit_text(model), start_text(model)) if text]
+
+
+def footnotes(model: Model) -> list[str]:
+    """All that the nodes do not show."""
+    return [*band_texts(model), *caveats(model), *filter(None, [decision_text(model)])]

@@ -12,6 +12,7 @@ import numpy as np
 from secateur.model.arrays import Ints
 from secateur.model.path import PathArrays
 from secateur.support import require, some_of
+from secateur.views.findings import Findings
 from secateur.views.phrases import figure
 
 _BACKENDS = ("pandas", "polars", "pyarrow")
@@ -58,6 +59,13 @@ class HasSections(ABC):
 
     @abstractmethod
     def _sections(self) -> list[Section]: ...
+
+    def _about(self) -> str:
+        """Which tree, and which rows."""
+        return "The shipped tree's leaves"
+
+    def _findings(self) -> Findings | None:
+        return None
 
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self._sections()))

@@ -9,7 +9,8 @@ from secateur.model.conditions import Branch, Test, branches, condition_of
 from secateur.model.fitted import Model
 from secateur.model.tree import LEFT
 from secateur.views.phrases import condition_text, count_of, figure, percent_of, plain, way_text
-from secateur.views.summaries import footnotes, prediction_text
+from secateur.views.scale import Scale
+from secateur.views.summaries import footnotes, prediction_text, unknown_legend
 
 _DEEPEST_DRAWN = 30  # below this the depth is given as a number, or a chain would be mostly margin
 
@@ -36,7 +37,8 @@ def tree_text(model: Model, max_depth: int | None = None, whole: Model | None = 
         if branch.depth != max_depth:
             indent = margins[-1] + ("   " if branch.is_leaf else "│  ")
             lines += [indent + note for note in _notes(model, branch)]
-    return "\n".join([*lines, *footnotes(whole or model)])
+    legend = unknown_legend(model) if len(lines) > 1 else ""
+    return "\n".join([*lines, *filter(None, [legend]), *footnotes(whole or model)])
 
 
 def _node_text(model: Model, branch: Branch, is_split: bool) -> str:
@@ -75,10 +77,11 @@ def heading(model: Model) -> str:
 
 def notebook_html(whole: Model) -> str:
     model, rows = whole.top(MOST_LEAVES), []
+    scale = Scale.of(model)
     for branch in branches(model):
         node, label = branch.node, branch.label
         result = "…" if whole.is_split[node] else prediction_text(model, node)
-        share = model.task.bar_share(model, node)
+        share = scale.share(node)
         bar = f'<div style="background:#D55E00;height:9px;width:{share:.0%}"></div>'
         cells = [
             f'<span style="margin-left:{1.2 * branch.depth:g}em;opacity:.6">[{node}]</span> '
@@ -93,5 +96,5 @@ def notebook_html(whole: Model) -> str:
     caption = f"<b>{escape(plain(model.task.target_name))}</b>: {heading(whole)}"
     caption += f" (the top {model.n_leaves} are shown)" if model.n_leaves < whole.n_leaves else ""
     # These classes keep MathJax from reading dollars in users' text as mathematics.
-    table = f"<table>{''.join(rows)}</table>"
+    table = f"<table>{''.join(rows)}</table><small>{escape(unknown_legend(model))}</small>"
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{caption}</p>{table}</div>'

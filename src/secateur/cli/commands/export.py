@@ -14,12 +14,19 @@ if TYPE_CHECKING:
     from secateur.export.verifying import FileTrial
     from secateur.model.fitted import Model
 
-FORMATS = ("sql", "python", "onnx", "dot")
-_BY_ENDING = {".py": "python", ".onnx": "onnx", ".dot": "dot", ".gv": "dot"}
+FORMATS = ("sql", "python", "onnx", "pmml", "dot")
+_BY_ENDING = {
+    ".py": "python",
+    ".onnx": "onnx",
+    ".pmml": "pmml",
+    ".xml": "pmml",
+    ".dot": "dot",
+    ".gv": "dot",
+}
 
 
 def export_flags(parser: ArgumentParser) -> None:
-    """Write a saved tree as SQL, Python, ONNX or Graphviz DOT.
+    """Write a saved tree as SQL, Python, ONNX, PMML or Graphviz DOT.
 
     secateur export tree.json --format sql --dialect postgres --table applicants
     secateur export tree.json --out tree.onnx --verify applicants.csv
@@ -49,7 +56,7 @@ def export_flags(parser: ArgumentParser) -> None:
 
 def run_export(arguments: Namespace) -> None:
     from secateur.cli.naming import find_label
-    from secateur.export import export_onnx, export_python, export_sql
+    from secateur.export import export_onnx, export_pmml, export_python, export_sql
     from secateur.export.dot import dot_text
     from secateur.saved.format import read_model
     from secateur.views.phrases import count_of
@@ -77,8 +84,10 @@ def run_export(arguments: Namespace) -> None:
             connection=arguments.connection,
         )
         content = f"{text}\n".encode()
+    elif form == "dot":
+        content = dot_text(model).encode()
     else:
-        content = (export_python(model, trial) if form == "python" else dot_text(model)).encode()
+        content = (export_python if form == "python" else export_pmml)(model, trial).encode()
 
     if arguments.out:
         with replacing(arguments.out) as file:

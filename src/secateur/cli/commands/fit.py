@@ -5,11 +5,12 @@ from __future__ import annotations
 import warnings
 from argparse import ArgumentParser, Namespace
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from secateur.cli import flags
-from secateur.cli.console import remark, say, say_json, working
+from secateur.cli.console import data_name, remark, say, say_json, working
 from secateur.settings import Settings
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def run_fit(arguments: Namespace) -> None:
         plan = plan_fit(arguments, table)
         with working("Growing"), warnings.catch_warnings(action="ignore", category=UserWarning):
             model = _fitted(plan.settings, table, arguments)  # whose text repeats any warning
+    model = replace(model, data_name=data_name(arguments.data))
     n_rows = model.tree.count[0] if isinstance(table, FolderTable) else len(table.features)
     if arguments.out:
         write_model(arguments.out, model)

@@ -3,52 +3,115 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from secateur.cli import flags
-from secateur.cli.console import remark, say, say_json, working
+from secateur.cli.console import data_name, remark, say, say_json, working
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from secateur.assess.evaluation import Evaluation
+    from secateur.assess.results import Evaluation
     from secateur.cli.training_table import TrainingTable
     from secateur.fit.dataset import Dataset
     from secateur.model.fitted import Model
 
+    # The results by name, the tree if there is one to report, and the table that was scored.
+    _Judged = tuple[dict[str, Any], Model | None, TrainingTable]
+
 
 def evaluate_flags(parser: ArgumentParser) -> None:
-    """Estimate how the whole procedure does on rows that it has not seen.
+    """Estimate how the whole procedure, or a saved tree, does on rows that it has not seen.
 
     secateur evaluate credit.csv --target Status --peers
     secateur evaluate visits.csv --target relapse --group patient --resamples 200 --report r.html
     secateur evaluate 2023.csv --target Status --test 2024.csv
+    secateur evaluate 2024.csv --model tree.json --against old.json --report r.html
     """
     add = parser.add_mutually_exclusive_group().add_argument
     add("--outer-folds", type=int, default=10, metavar="K", help="default 10")
     add("--test", metavar="DATA", help="score one tree on this table, with no outer folds")
+    add("--model", metavar="MODEL", help="score this saved tree on DATA, as it is")
     add = parser.add_argument
+    add("--against", metavar="MODEL", help="compare --model with this one, row by row")
     add("--peers", action="store_true", help="add a guided tree, a random forest and boosting")
     add("--label", help="the positive class (default: the rarer)")
     add("--resamples", type=int, metavar="N", help="add the stability over this many")
     add("--out", metavar="FILE", help="write each row's held-out prediction to this table")
     add("--report", metavar="FILE", help="write the tree and these results as an HTML page")
+    add("--plot", metavar="FILE", help=f"draw ROC, calibration and lift in {flags.PICTURE_OUT}")
     flags.add_json(parser)
-    flags.add_training_flags(parser)
+    flags.add_training_flags(parser, needs_target=False)
 
 
 def run_evaluate(arguments: Namespace) -> None:
+    from secateur.cli.display import picture_saver, public_fields
+    from secateur.fit.reporting import report_model
+    from secateur.io.writing import write_table
+
+    save_picture = picture_saver(arguments.plot)
+    results, model, scored = (_of_saved_model if arguments.model else _of_procedure)(arguments)
+    evaluation = results["evaluation"]
+    if arguments.out:
+        write_table([_predictions(evaluation, scored)], arguments.out)
+    if arguments.report and model:
+        report_model(model, arguments.report, results.values())
+    save_picture(evaluation._plot_all)
+    if not arguments.json:
+        say("\n\n".join(map(str, results.values())))
+        return
+    content = public_fields(results.pop("evaluation")) | {"baseline_loss": evaluation.baseline_loss}
+    del content["predictions"], content["probabilities"]
+    if against := content["against"]:
+        del against["predictions"], against["is_changed"]
+    say_json(content | {name: public_fields(result) for name, result in results.items()})
+
+
+def _of_saved_model(arguments: Namespace) -> _Judged:
+    from secateur.assess.contrast import check_comparable
+    from secateur.assess.evaluation import evaluate_model
+    from secateur.cli.naming import find_label
+    from secateur.cli.training_table import read_fresh_table
+    from secateur.predictor import Predictor
+    from secateur.saved.format import read_model
+
+    if given := flags.given_for_fitting(arguments, "peers", "resamples"):
+        raise ValueError(f"--model is scored as it was saved, so {given} has no use. Leave it out.")
+    with working("Evaluating"):
+        (model, table), rival = _model_and_table(arguments), None
+        if arguments.against:
+            if arguments.data == "-":
+                raise ValueError("--against reads DATA once for each tree. Give a file, not -.")
+            other = read_model(arguments.against)
+            check_comparable(model, other)
+            rival = (
+                other,
+                Predictor(other).leaves(read_fresh_table(arguments.data, arguments, other).X),
+            )
+        evaluation = evaluate_model(
+            model,
+            _dataset(model, table),
+            label=find_label(arguments.label, model.task.classes, "--label"),
+            rival=rival,
+            data_name=data_name(arguments.data),
+        )
+    return {"evaluation": evaluation}, model, table
+
+
+def _of_procedure(arguments: Namespace) -> _Judged:
     import numpy as np
 
     from secateur.assess.evaluation import evaluate
     from secateur.assess.stability import stability
-    from secateur.cli.display import public_fields
     from secateur.cli.naming import find_label
     from secateur.cli.plan import plan_fit, splitter_for
     from secateur.cli.training_table import read_fresh_table, read_training_table
     from secateur.estimators.trees import estimator_for
-    from secateur.io.writing import write_table
 
+    if arguments.against or not arguments.target:
+        wanted = "--against needs" if arguments.against else "evaluate needs --target COLUMN, or"
+        raise ValueError(f"{wanted} --model MODEL.")
     table = scored = read_training_table(arguments)
     plan = plan_fit(arguments, table)
     tree, X, y, by_row = estimator_for(plan.settings), table.X, table.y, table.fit_arguments
@@ -74,24 +137,8 @@ def run_evaluate(arguments: Namespace) -> None:
         with working("Resampling"):
             n_resamples = arguments.resamples
             results["stability"] = stability(tree, X, y, **by_row, n_resamples=n_resamples)
-
-    if arguments.out:
-        write_table([_predictions(evaluation, scored)], arguments.out)
-    if arguments.report:
-        tree.report(arguments.report, *results.values())
-    if not arguments.json:
-        say("\n\n".join(map(str, results.values())))
-        return
-    content = public_fields(evaluation) | {"baseline_loss": evaluation.baseline_loss}
-    del content["predictions"], content["probabilities"]
-    say_json(
-        content
-        | {
-            name: public_fields(result)
-            for name, result in results.items()
-            if result is not evaluation
-        }
-    )
+    model = replace(tree._model, data_name=data_name(arguments.data)) if arguments.report else None
+    return results, model, scored
 
 
 def _predictions(evaluation: Evaluation, table: TrainingTable) -> pa.Table:
@@ -106,6 +153,9 @@ def _predictions(evaluation: Evaluation, table: TrainingTable) -> pa.Table:
             evaluation.classes.tolist(), evaluation.probabilities.T, strict=True
         ):
             columns[probability_name(label)] = pa.array(chances, from_pandas=True)
+    if evaluation.against:
+        columns["other_prediction"] = pa.array(evaluation.against.predictions)
+        columns["is_changed"] = evaluation.against.is_changed
     return pa.table(columns).sort_by("row")
 
 
@@ -205,18 +255,31 @@ def _add_model_and_rows(parser: ArgumentParser) -> None:
 
 
 def _model_and_rows(arguments: Namespace, will_grow: bool = False) -> tuple[Model, Dataset]:
+    model, table = _model_and_table(arguments)
+    return model, _dataset(model, table, will_grow)
+
+
+def _model_and_table(arguments: Namespace) -> tuple[Model, TrainingTable]:
     from secateur.cli.training_table import read_fresh_table
-    from secateur.fit.dataset import read_dataset
     from secateur.saved.format import read_model
 
     model = read_model(arguments.model)
     arguments.target = arguments.target or model.task.target_name
+    arguments.event = arguments.event or model.task.event_name
     if bool(arguments.event) != (model.follow_up is not None):
         raise ValueError("--event is needed for a survival tree, and for no other.")
+    if model.task.has_exposure and not arguments.exposure:
+        raise ValueError("This tree's rates are per unit of exposure. Add --exposure COLUMN.")
     table = read_fresh_table(arguments.data, arguments, model)
     for line in table.notes:
         remark(line)
+    return model, table
+
+
+def _dataset(model: Model, table: TrainingTable, will_grow: bool = False) -> Dataset:
+    from secateur.fit.dataset import read_dataset
+
     by_row = table.fit_arguments
-    return model, read_dataset(
+    return read_dataset(
         model.settings, table.X, table.y, **by_row, fitted=model, will_grow=will_grow
     )

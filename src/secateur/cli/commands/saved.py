@@ -173,6 +173,7 @@ def steps_flags(parser: ArgumentParser) -> None:
     add("--scale", choices=("mean", "sum"), default="mean", help="risks per row, or summed")
     add("--max-leaves", type=int, metavar="N", help="start from this size (default 24)")
     add("--plot", metavar="FILE", help=f"draw the cost lines in {flags.PICTURE_OUT}")
+    add("--plot-tree", metavar="FILE", help="draw a hand-built tree itself")
     flags.add_json(parser)
 
 
@@ -183,9 +184,11 @@ def run_steps(arguments: Namespace) -> None:
     from secateur.path.steps import MOST_LEAVES_PRINTED
 
     save_picture, most = picture_saver(arguments.plot), arguments.max_leaves or MOST_LEAVES_PRINTED
+    save_tree = picture_saver(arguments.plot_tree)
     with working("Pruning"):
         path = _read_path(arguments.model)
         steps = path.steps(arguments.scale)
+        save_tree(path._plot_nodes)
         save_picture(path.plot_costs)
         if not arguments.json:
             say(steps.to_text(most))
@@ -217,14 +220,19 @@ def report_flags(parser: ArgumentParser) -> None:
     """Write one offline HTML page for a reviewer.
 
     secateur report tree.json --out tree.html
+    secateur evaluate 2024.csv --model tree.json --report tree.html  # with figures on new rows
     """
     flags.add_model(parser)
     parser.add_argument("--out", required=True, metavar="FILE", help="an .html file")
+    parser.add_argument("--title", help="default: by the target")
+    parser.add_argument("--data-name", metavar="NAME", help="default: the file it was fitted on")
 
 
 def run_report(arguments: Namespace) -> None:
+    from secateur.fit.reporting import report_model
     from secateur.saved.format import read_model
-    from secateur.views.report.page import write_report
 
-    write_report(read_model(arguments.model), arguments.out)
+    with working("Writing"):
+        model = read_model(arguments.model)
+        report_model(model, arguments.out, title=arguments.title, data_name=arguments.data_name)
     say(f"Wrote {arguments.out}.")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -19,8 +21,10 @@ from secateur.views.plots.style import (
     PALE,
     PALETTE,
     VERMILION,
+    add_legend,
     label_axes,
     new_chart,
+    with_fonts,
 )
 from secateur.views.tables import thinned_entries
 
@@ -28,7 +32,12 @@ _MARKERS = "sD^"
 
 
 def draw_path(
-    path: PathArrays, risk_name: str, marks: Mapping[int, str], chosen: int | None
+    path: PathArrays,
+    risk_name: str,
+    marks: Mapping[int, str],
+    chosen: int | None,
+    ax: Axes | None = None,
+    title: str | None = None,
 ) -> Figure:
     shown = thinned_entries(path, 1500, marks)
     exponent = path.exponent if abs(path.exponent) < 600 else 0
@@ -39,14 +48,16 @@ def draw_path(
     edges, sizes = np.array([ends[0], *alphas[1:], ends[1]]), path.n_leaves[shown]
     middles = np.sqrt(edges[:-1]) * np.sqrt(edges[1:])
 
-    chart, (by_size, by_alpha) = new_chart(9.5, 4.0, 2, sharey=True)
-    dots = {"marker": "o", "ms": 3} if len(shown) <= 40 else {}
+    chart, panels = new_chart(9.5, 4.0, 2, ax, sharey=True)
+    # The user's axes get the first panel, and the second goes to a figure that no one sees.
+    by_size, by_alpha = (ax, Figure().add_subplot()) if ax else panels
+    dots: dict[str, Any] = {"marker": "o", "ms": 3} if len(shown) <= 40 else {}
     by_size.plot(sizes, risks, color=GREY, label="training", **dots)
     by_alpha.stairs(risks, edges, baseline=None, color=GREY, lw=1.5)
     marked = risks
     if path.curve:
         marked, se = (np.ldexp(part[shown], exponent) for part in (path.curve.loss, path.curve.se))
-        band = {"color": BLUE, "alpha": 0.16, "lw": 0}
+        band: dict[str, Any] = {"color": BLUE, "alpha": 0.16, "lw": 0}
         by_size.plot(sizes, marked, color=BLUE, label="cross-validated ± 1 se", **dots)
         by_size.fill_between(sizes, marked - se, marked + se, **band)
         by_alpha.stairs(marked, edges, baseline=None, color=BLUE, lw=1.5)
@@ -54,7 +65,13 @@ def draw_path(
     markers = iter(_MARKERS)
     for entry, name in sorted(marks.items(), reverse=True):
         at, is_chosen = int(np.searchsorted(shown, entry)), entry == chosen
-        style = {"marker": "o", "ms": 8, "mfc": VERMILION, "mec": "white", "zorder": 4}
+        style: dict[str, Any] = {
+            "marker": "o",
+            "ms": 8,
+            "mfc": VERMILION,
+            "mec": "white",
+            "zorder": 4,
+        }
         if not is_chosen:
             style = {"marker": next(markers), "ms": 6.5, "mfc": "white", "mec": INK, "zorder": 3}
         label = f"{name}: {count_of(sizes[at], 'leaf')}"
@@ -74,20 +91,26 @@ def draw_path(
         lowest, highest = by_size.get_ylim()
         by_size.set_ylim(max(lowest, marked.min() - spread), min(highest, marked[-1] + spread))
     by_size.set_xlim(0.85, max(sizes[0], 2) * 1.15)
-    label_axes(by_size, "leaves", risk_name + unit, "Loss by size")
+    label_axes(by_size, "leaves", risk_name + unit, "Loss by size" if title is None else title)
     label_axes(by_alpha, f"alpha{unit}, the price of a leaf", title="Loss by alpha")
-    chart.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9, columnspacing=1.4)
-    return chart
+    add_legend(chart, ax, loc="outside lower center", ncols=5, columnspacing=1.4)
+    return with_fonts(chart)
 
 
 def draw_costs(
-    n_leaves: Ints, risks: Floats, envelope: Sequence[int], starts: list[float], alpha: float | None
+    n_leaves: Ints,
+    risks: Floats,
+    envelope: Sequence[int],
+    starts: list[float],
+    alpha: float | None,
+    ax: Axes | None = None,
+    title: str | None = None,
 ) -> Figure:
     """`envelope` lists the lines that are lowest in turn, each from its alpha in `starts`."""
     if not np.isfinite([*risks, *starts]).all():
         raise ValueError("These risks are too large for a float. Rescale the target to plot them.")
     right = 1.3 * max(starts[-1], alpha or 0) or 1.0
-    chart, (axes,) = new_chart(8.0, 4.6)
+    chart, (axes,) = new_chart(8.0, 4.6, ax=ax)
     span = np.array([0, right])
     for size, risk in zip(n_leaves, risks, strict=True):
         axes.plot(span, risk + size * span, color=LINE, lw=0.8)
@@ -105,6 +128,7 @@ def draw_costs(
     lowest, highest = risks.min(), risks[envelope[-1]] + n_leaves[envelope[-1]] * right
     room = (highest - lowest) or 1.0
     axes.set(xlim=span, ylim=(lowest - 0.05 * room, highest + 0.25 * room))
-    label_axes(axes, "alpha, the price of a leaf", "risk + alpha × leaves", "The cost of each tree")
-    chart.legend(loc="outside right upper", title="Least cost", frameon=False, fontsize=9)
-    return chart
+    title = "The cost of each tree" if title is None else title
+    label_axes(axes, "alpha, the price of a leaf", "risk + alpha × leaves", title)
+    add_legend(chart, ax, loc="outside right upper", title="Least cost")
+    return with_fonts(chart)

@@ -1,50 +1,73 @@
-"""The report: one HTML file that holds its own data, style and script."""
+"""The report: one HTML file. It reads without its script, and only the shipped tree prints."""
 
 from __future__ import annotations
 
+import datetime as dt
 import json
 import os
 import platform
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version as installed_version
 from importlib.resources import files
 from string import Template
 from typing import Any
 
-import numpy as np
-
 from secateur import __version__
-from secateur.model.conditions import branches
-from secateur.model.fitted import Model, difference_from_a_fit, procedure_digest, tree_digest
+from secateur.model.fitted import (
+    Model,
+    difference_from_a_fit,
+    procedure_digest,
+    short_digest,
+    tree_digest,
+)
 from secateur.settings import from_json
 from secateur.support import replacing
 from secateur.views.intervals import has_intervals, leaf_intervals
-from secateur.views.phrases import count_of, figure, plain, rule_text, way_text
-from secateur.views.summaries import (
-    column_rows,
-    footnotes,
-    prediction_text,
-)
-from secateur.views.tables import HasSections, Section, thinned_entries
-from secateur.views.text import heading
+from secateur.views.phrases import count_of, plain
+from secateur.views.report import brief
+from secateur.views.report.case import case_data, case_form
+from secateur.views.report.charts import loss_chart, loss_svg, survival_html
+from secateur.views.report.markup import Markup, joined, note, section_html, tag
+from secateur.views.report.sizes import Sizes
+from secateur.views.report.tree import bands_html, rules_html, tree_html
+from secateur.views.summaries import caveats, column_rows, rows_name
+from secateur.views.tables import HasSections, Section
 
 MOST_LEAVES = 1000
-FEWEST_ROWS = 5  # in a node beyond the chosen tree, or the page would show single people's targets
-_NODE_BYTES = 2_000_000
-_LONGEST_LIST = 40  # of levels in one condition
+_MOST_OTHER_LEAVES = 200
+_MOST_BYTES, _MOST_CASE_BYTES = 2_900_000, 600_000
+_MOST_COLUMNS = 2000
 
 
 def write_report(
-    model: Model, path: str | os.PathLike[str], assessments: Iterable[Any] = ()
+    model: Model,
+    path: str | os.PathLike[str],
+    results: list[Any],
+    skipped: list[Model],
+    title: str | None,
 ) -> None:
-    results = list(assessments)
+    """`skipped` has the best subtree of some sizes that are off the path."""
     _check_subjects(model, results)
-    if has_intervals(model):
-        results.append(leaf_intervals(model))
-    page = _page(model, [section for result in results for section in result._sections()])
+    title = f"Decision tree for {plain(model.task.target_name)}" if title is None else plain(title)
+    folder, n_leaves = files(__package__), MOST_LEAVES
+    parts = {name: (folder / f"report.{name}").read_text("utf-8") for name in ("css", "js")}
+    parts["title"], parts["fingerprint"] = joined([title]), short_digest(model)
+    opening = joined([_header(model, title), tag("section", *_brief(model, results), id="brief")])
+    evidence = tag("section", *_evidence(model, results), id="evidence")
+    while True:
+        data: dict[str, Any] = {}
+        trees = joined(_shipped(model, model.top(n_leaves), data))
+        sizes = Sizes.of(model, skipped, min(n_leaves, _MOST_OTHER_LEAVES))
+        method = tag("section", *_method(sizes, data), id="method")
+        page = Template((folder / "report.html").read_text("utf-8")).substitute(
+            parts, body=joined([opening, trees, evidence, method]), data=_as_json(data)
+        )
+        if len(content := page.encode()) <= _MOST_BYTES or n_leaves == 1:
+            break
+        n_leaves //= 2
     with replacing(path) as file:
-        file.write(page.encode())
+        file.write(content)
 
 
 def _check_subjects(model: Model, results: list[Any]) -> None:
@@ -62,117 +85,142 @@ def _check_subjects(model: Model, results: list[Any]) -> None:
             )
 
 
-def _page(model: Model, sections: Iterable[Section]) -> str:
-    choices = model.path.choices
-    n_leaves = MOST_LEAVES
-    while len(_as_json(content := _trees(model, n_leaves, choices)).encode()) > _NODE_BYTES:
-        n_leaves //= 2
-    content |= {
-        "title": plain(model.task.target_name),
-        "summary": _summary(model),
-        "riskName": model.task.risk_name,
-        "curve": _curve(model, choices),
-        "sections": [asdict(section) for section in [*sections, *_facts(model)]],
-    }
-    folder = files(__package__)
-    parts = {name: (folder / f"report.{name}").read_text("utf-8") for name in ("css", "js")}
-    page = Template((folder / "report.html").read_text("utf-8"))
-    return page.substitute(parts, data=_as_json(content))
-
-
 def _as_json(content: Any) -> str:
     # With no "<" in it, users' text cannot end the script element that holds it.
     return json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _summary(model: Model) -> str:
-    rows, columns = count_of(model.tree.count[0], "row"), len(model.schema.columns)
-    task = model.task.name.capitalize()
-    fitted = "with its leaves refitted" if model.before_refit else "fitted"
-    text = f"{task} tree {fitted} on {rows} and {count_of(columns, 'column')}: {heading(model)}."
-    return " ".join([text, *footnotes(model)])
+def _header(model: Model, title: str) -> Markup:
+    source = plain(model.data_name) if model.data_name else "a table that was given no name"
+    size = (
+        f"{count_of(model.tree.count[0], 'row')}, {count_of(len(model.schema.columns), 'column')}"
+    )
+    facts = {
+        "Data": f"{source}; leaves refitted on {model.tree.count[0]:,} fresh rows"
+        if model.before_refit
+        else f"{source} ({size})",
+        "Written": dt.date.today().isoformat(),
+        "Model fingerprint": short_digest(model),
+    }
+    pairs = (tag("div", tag("dt", name), tag("dd", value)) for name, value in facts.items())
+    return tag("header", tag("h1", title), tag("dl", *pairs))
 
 
-def _trees(model: Model, most_leaves: int, choices: Mapping[str, int]) -> dict[str, Any]:
-    """The slider's stops, and every node that any of them shows."""
-    path, shown = model.path, model.top(most_leaves)
-    is_small = model.tree.count < FEWEST_ROWS
-    is_small[model.nodes] = False
-    first = path.collapse_entry[model.tree.parent[is_small]].max(initial=0)  # that has none of them
-    entries = [
-        at for at in np.flatnonzero(path.n_leaves <= most_leaves)[::-1].tolist() if at >= first
+def _brief(model: Model, results: list[Any]) -> Iterator[Markup]:
+    yield tag("h2", "What it decides")
+    for text in (
+        brief.what_it_decides(model),
+        brief.how_groups_differ(model),
+        " ".join(brief.why(model)),
+    ):
+        yield tag("p", text) if text else Markup()
+
+    evaluated = next(filter(None, (result._findings() for result in results)), None)
+    found = evaluated or brief.own_findings(model)
+    yield tag("h2", "How well")
+    doubt = " It learned from them, so it will do somewhat worse on new rows."
+    yield tag("p", found.basis, doubt if found.is_optimistic else "")
+    yield tag("ul", *(tag("li", text) for text in brief.how_well(model, found)))
+    if found.is_optimistic:
+        yield tag("p", brief.validation_text(model) or "No rows were held out to try it on.")
+    advice = " For all of these figures on new rows, give the report an evaluation."
+    yield note("In brackets are 95% intervals." + (advice if found.is_optimistic else ""))
+    yield from map(note, caveats(model))
+
+
+def _shipped(model: Model, shown: Model, data: dict[str, Any]) -> Iterator[Markup]:
+    """Adds to `data` what the script needs."""
+    size = count_of(model.n_leaves, "leaf")
+    about = f"The shipped tree, of {size}, with the {rows_name(model)} in each node."
+    if shown.n_leaves < model.n_leaves:
+        about += f" Only {shown.n_leaves - 1:,} splits fit here: … marks a branch that goes on."
+    yield tag("section", tag("h2", "The tree"), note(about), tree_html(shown, model, "tree"))
+    form, case = case_form(shown), case_data(shown)
+    if shown.n_leaves > 1 and len(form) + len(_as_json(case)) < _MOST_CASE_BYTES:
+        data["case"], hint = (
+            case,
+            note("Its leaf is marked in the tree. An empty field is a blank."),
+        )
+        yield tag("section.screen", tag("h2", "Try a case"), hint, form, tag("output", id="result"))
+    about = "The shipped tree again, as one rule for each leaf. Every case meets exactly one."
+    yield tag("section", tag("h2", "The rules"), note(about), rules_html(shown), bands_html(model))
+    if model.follow_up:
+        yield tag("section", tag("h2", "Survival in the shipped tree"), *survival_html(model))
+
+
+def _evidence(model: Model, results: list[Any]) -> Iterator[Markup]:
+    parts = [(result._about(), result._sections()) for result in results]
+    if has_intervals(model):
+        parts.append(
+            (f"The shipped tree, on its {rows_name(model)}", leaf_intervals(model)._sections())
+        )
+    for about, sections in parts:
+        yield tag("h2", f"Evidence: {about[0].lower()}{about[1:]}")
+        yield tag("div.tables", *map(section_html, sections))
+
+
+def _method(sizes: Sizes, data: dict[str, Any]) -> Iterator[Markup]:
+    model = sizes.shipped
+    chart = loss_chart(model, model.n_leaves)
+    data["stops"] = stops = sizes.stops(chart)
+    shipped = next(stop for stop in stops if stop.get("isShipped"))
+    yield tag("h2", "Method")
+    yield tag("p", _sizing_text(model))
+    key = "The dashed line is the loss on the rows that the tree was grown on."
+    if model.path.curve:
+        key += " The solid line is that on held-out rows, with one standard error around it."
+    slider = [
+        tag("label", id="size", **{"for": "slider"}),
+        tag(
+            "input",
+            id="slider",
+            type="range",
+            min=0,
+            max=len(stops) - 1,
+            step=1,
+            autocomplete="off",
+        ),
+        tag("dl", id="facts"),
+        tag("button", "Back to the shipped tree", id="reset", type="button"),
+        note(sizes.reach),
     ]
-    # Other sizes of a refitted tree would mix fresh rows with training rows.
-    stops = [_stop(model, entry, choices) for entry in entries if not model.before_refit]
-    if model.entry not in entries or not stops:
-        stop = _stop(model, model.entry, choices) | {
-            "splits": np.flatnonzero(shown.is_split).tolist()
-        }
-        if shown.n_leaves < model.n_leaves:
-            stop["note"] = f"Only the {shown.n_leaves - 1:,} strongest splits are shown."
-        stops = sorted([*stops, stop], key=lambda stop: stop["leaves"])
+    controls = tag("div.screen", *slider, hidden="" if len(stops) == 1 else None)
+    yield tag(
+        "div.beside.block", tag("div", loss_svg(model, chart, shipped["at"]), note(key)), controls
+    )
+    if len(stops) > 1:
+        union = sizes.union
+        yield tag(
+            "div.screen",
+            tag("h3", id="other-name"),
+            tree_html(union, union, "other-tree"),
+            id="other",
+            hidden="",
+        )
+    yield tag("div.tables", *(section_html(section, "words") for section in _facts(model)))
 
-    largest = entries[-1] if entries else len(path.alphas)  # none, if the start alone is too large
-    others = (path.collapse_entry > largest) & (model.before_refit is None)
-    union = model.with_splits(shown.is_split | others)
-    nodes = [
-        {
-            "id": branch.node,
-            "parent": int(model.tree.parent[branch.node]),
-            "depth": branch.depth,
-            "entry": int(path.collapse_entry[branch.node]),
-            "condition": way_text(label, _LONGEST_LIST) if (label := branch.label) else "All rows",
-            "rule": rule_text(branch.rule, _LONGEST_LIST),
-            "prediction": prediction_text(union, branch.node),
-            "evidence": union.task.evidence_text(union, branch.node),
-            "bar": round(union.task.bar_share(union, branch.node), 3),
-        }
-        for branch in branches(union)
+
+def _sizing_text(model: Model) -> str:
+    settings, text = model.settings, "A larger tree was grown, and then pruned by cost-complexity."
+    if not settings.grow:
+        return "Every split of this tree was given. None was searched for."
+    if model.origin != "fitted":
+        return f"This tree {difference_from_a_fit(replace(model, before_refit=None))}."
+    if model.task.operating_point:
+        return f"{text} Its size was chosen together with its threshold."
+    if not settings.is_validated:
+        return f"{text} Its size was given, and not chosen on held-out rows."
+    choice = {
+        "min": "the one of least loss on held-out rows",
+        "1se": "the smallest whose loss on held-out rows is within one standard error of the least",
+        "paired": "the smallest whose loss on held-out rows is within chance of the least",
+    }[
+        "min"
+        if settings.is_guided and settings.rule == "paired" and model.n_leaves > 1
+        else settings.rule
     ]
-    reach = ""
-    if entries and largest > 0 and not model.before_refit:
-        last, whole = path.n_leaves[largest], path.n_leaves[0]
-        reach = f"The slider stops at {last:,} of the path's {whole:,} leaves."
-    return {"stops": stops, "nodes": nodes, "reach": reach}
-
-
-def _stop(model: Model, entry: int | None, choices: Mapping[str, int]) -> dict[str, Any]:
-    path, curve = model.path, model.path.curve
-
-    def shown(loss: float) -> str:
-        return figure(path.in_user_units(loss))
-
-    if entry is None:
-        risk = float(model.training_risk[model.leaves].sum())
-        facts = [("alpha", "none: off the path"), ("training", shown(risk))]
-        return {"leaves": model.n_leaves, "loss": risk, "facts": facts, "isModel": True}
-    loss, facts = path.risks[entry], [("alpha from", shown(path.alphas[entry]))]
-    facts.append(("training", shown(loss)))
-    if curve:
-        loss = curve.loss[entry]
-        facts.append(("cross-validated", f"{shown(loss)} ± {shown(curve.se[entry])}"))
-    if rules := [rule for rule, chosen in choices.items() if chosen == entry]:
-        facts.append(("chosen by", ", ".join(rules)))
-    stop = {"entry": entry, "leaves": int(path.n_leaves[entry]), "loss": loss, "facts": facts}
-    return stop | {"isModel": entry == model.entry}
-
-
-def _curve(model: Model, choices: Mapping[str, int]) -> dict[str, Any]:
-    """Points in the path's units, which cannot overflow, and ticks that name them in the user's."""
-    path = model.path
-    entries = thinned_entries(path, 1200, choices.values())
-    points = {"leaves": path.n_leaves[entries], "training": path.risks[entries]}
-    top = path.risks.max()
-    if path.curve:
-        points |= {"loss": path.curve.loss[entries], "se": path.curve.se[entries]}
-        top = max(top, (points["loss"] + points["se"]).max())
-    with np.errstate(all="ignore"):
-        rough = path.in_user_units(top) / 4
-        step = 10 ** np.floor(np.log10(rough))
-        step = path.in_path_units(step * next((k for k in (1, 2, 5) if k * step >= rough), 10))
-    step = step if 0 < step < np.inf else (top or 1) / 4
-    ticks = [(k * step, figure(path.in_user_units(k * step))) for k in range(int(top / step) + 2)]
-    return {name: values.tolist() for name, values in points.items()} | {"ticks": ticks}
+    limit = f" of up to {count_of(settings.max_leaves, 'leaf')}" if settings.max_leaves else ""
+    return f"{text} Of the sizes{limit} that pruning passes, cross-validation chose {choice}."
 
 
 def _facts(model: Model) -> list[Section]:
@@ -180,10 +228,11 @@ def _facts(model: Model) -> list[Section]:
     settings = [(name, plain(from_json(value))[:300]) for name, value in params.items()]
     versions = [("secateur", __version__), ("Python", platform.python_version())]
     versions += [(name, installed_version(name)) for name in ("numpy", "numba", "scikit-learn")]
-    columns = column_rows(model, with_importance=True)
-    note = f"The first 2,000 of {len(columns) - 1:,} columns." if len(columns) > 2001 else ""
+    columns, about = column_rows(model, with_importance=True), "Importance is in the shipped tree."
+    if len(columns) > _MOST_COLUMNS + 1:
+        about += f" The first {_MOST_COLUMNS:,} of {len(columns) - 1:,} columns."
     return [
-        Section("Data", note, columns[:2001]),
+        Section("Columns of the training rows", about, columns[: _MOST_COLUMNS + 1]),
         Section("Settings", "", [("parameter", "value"), *settings]),
         Section(
             "Versions", "Of the software that wrote this page.", [("name", "version"), *versions]
