@@ -35,6 +35,7 @@ nav:
       - how-to/explain.md
       - how-to/deploy.md
       - how-to/trust.md
+      - how-to/sign-off.md
       - how-to/search.md
       - how-to/any-tree.md
       - how-to/own-loss.md

@@ -92,7 +92,7 @@ def _r_has(package):
 
 
 def require_r(*packages):
-    if missing := [f"r-cran-{package}" for package in packages if not _r_has(package)]:
+    if missing := [f"r-cran-{package.lower()}" for package in packages if not _r_has(package)]:
         raise MissingFromR(f"needs R with Debian's {' and '.join(missing)}")
 
 

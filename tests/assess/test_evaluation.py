@@ -32,7 +32,8 @@ def test_it_equals_a_plain_loop_scored_by_scikit_learn():
     np.testing.assert_allclose(result.probabilities, chances)
     assert (result.loss, result.se) == pytest.approx((costs.mean(), costs.std(ddof=0) / 4454**0.5))
     assert (result.confusion_matrix == metrics.confusion_matrix(y, said)).all()
-    assert result.metrics == pytest.approx(
+    others = "gini", "ks", "npv"  # which test_figures.py has
+    assert {name: x for name, x in result.metrics.items() if name not in others} == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(y, said),
             "brier": 2 * metrics.brier_score_loss(y == "good", chances[:, 1]),
@@ -155,9 +156,10 @@ def test_on_a_smooth_signal_the_ensembles_beat_one_tree(tree):
     X = rng.normal(size=(700, 4))
     y = np.exp(X.sum(axis=1) / 2)
     y = {TreeClassifier: y > 1, SurvivalTree: np.column_stack([1 / y, y > 0])}.get(type(tree), y)
-    result = evaluate(tree, X, y, cv=2, peers=True)
-    assert list(result.peers) == ["random forest", "gradient boosting"]
-    assert all(peer.loss < result.loss < result.baseline_loss for peer in result.peers.values())
+    result = evaluate(tree.set_params(cv=2), X, y, cv=2, peers=True)
+    assert list(result.peers) == ["guided tree", "random forest", "gradient boosting"]
+    guided, *ensembles = (peer.loss for peer in result.peers.values())
+    assert max(ensembles) < min(guided, result.loss) < result.baseline_loss
 
 
 def test_threads_change_nothing():

@@ -64,7 +64,7 @@ def test_files_hold_no_unused_name_and_the_report_no_small_node(tmp_path):
     page = (tmp_path / "tree.html").read_text("utf-8")
     assert "@example" not in page + (tmp_path / "tree.json").read_text()
     assert "600 levels" in page
-    assert min(map(int, re.findall(r'"evidence":"(\d+) rows?"', page))) >= 5
+    assert min(map(int, re.findall(r'"facts">(\d+) rows?<', page))) >= 5
     loaded = load(tmp_path / "tree.json")
     assert loaded.refit_leaves(X, y).predict(X) == pytest.approx(tree.predict(X))
     assert loaded.to_onnx(verify=X).graph.input[0] == tree.to_onnx().graph.input[0]

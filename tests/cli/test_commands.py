@@ -231,6 +231,31 @@ def test_steps_of_a_hand_built_tree(secateur):
     assert json.loads(secateur("steps t.json --json").out)["steps"][0]["links"][0]["g"] == 4
 
 
+def test_a_saved_tree_is_judged_on_other_rows(secateur):
+    X, y = credit()
+    table = X.assign(Status=y)
+    table[:3000].to_csv("2023.csv", index=False)
+    table[3000:].to_csv("2024.csv", index=False)
+    secateur("fit 2023.csv --target Status --cost bad:good=4 --out new.json")
+    secateur("fit 2023.csv --target Status --exclude Income,Job --out old.json")
+    outputs = "--out rows.csv --report r.html --plot curves.png --json"
+    printed = json.loads(
+        secateur(f"evaluate 2024.csv --model new.json --against old.json {outputs}").out
+    )
+    result = evaluate(load("new.json"), X[3000:], y[3000:], cv="prefit", against=load("old.json"))
+    assert printed["metrics"] == pytest.approx(result.metrics)
+    assert printed["against"]["differences"]["loss"] == list(result.against.differences["loss"])
+    assert pd.read_csv("rows.csv").is_changed.tolist() == result.against.is_changed.tolist()
+    page = Path("r.html").read_text()
+    assert all(x in page for x in ("2023.csv", "test rows of 2024.csv", "Who changes sides"))
+    for words, message in {
+        "--model new.json --max-leaves 3": "--max-leaves has no use",
+        "--target Status --against old.json": "needs --model",
+        "": "needs --target",
+    }.items():
+        secateur(f"evaluate 2024.csv {words}", fails=message)
+
+
 def test_a_stump_comes_with_advice_to_try_guidance(secateur):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.random(200), "z": rng.random(200)})

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import shutil
+from functools import partial
 
 import pandas as pd
 import polars as pl
@@ -73,7 +74,7 @@ def test_codes_spellings_costs_and_bands():
     assert outputs["band"] == tree.predict_band(X).tolist()
 
 
-@pytest.mark.parametrize("kind", [dt.date, dt.datetime])
+@pytest.mark.parametrize("kind", [dt.date, partial(dt.datetime, hour=6)])
 def test_a_date_that_means_blank(kind):
     days = [kind(2020, 1, 1), kind(2020, 1, 9), kind(1900, 1, 1), None]
     X = pl.DataFrame({"opened": days})

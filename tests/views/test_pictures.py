@@ -9,8 +9,18 @@ from helpers.awkward import NASTY, awkward_tree, deep_chain
 from helpers.shared import credit
 from matplotlib import pyplot
 
-from secateur import Node, SurvivalTree, TreeClassifier, TreeRegressor, compare, pruning_path
-from secateur.views.plots.tree import short_cut
+from secateur import (
+    Node,
+    SurvivalTree,
+    TreeClassifier,
+    TreeRegressor,
+    compare,
+    evaluate,
+    pruning_path,
+    stability,
+)
+from secateur.views.plots import style
+from secateur.views.plots.tree_layout import short_cut
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +70,7 @@ def test_every_picture_draws_users_text_as_text(word):
     classifier = TreeClassifier(alpha=0).fit(X, labels)
     survival = SurvivalTree(alpha=None, max_depth=1).fit(X, [(1, 1), (2, 1), (8, 1), (9, 0)])
     lines = drawn_lines(classifier.plot())
-    assert lines.count(shown) == 3  # the title, the key and a leaf
+    assert lines.count(shown) == 2  # the title and a leaf
     assert f"{shown} > 2" in lines
     assert shown in drawn_lines(classifier.plot_importance())
     assert any(f"] {shown} > " in line for line in drawn_lines(survival.plot_survival()))
@@ -107,3 +117,69 @@ def test_a_cut_is_shortened_only_between_its_neighbours():
     assert short_cut(0.123456789, 0.11, 0.13) == 0.12
     assert short_cut(0.123456789, 0.12345, 0.12346) == 0.123457
     assert short_cut(1.0000000000000002, 1.0000000000000002, 1.0000000000000004) > 1
+
+
+def test_every_picture_takes_axes_and_a_title():
+    X, y = credit()
+    tree, root = TreeClassifier(max_leaves=5).fit(X, y), Node(9, [Node(2), Node(3)])
+    result, spread = evaluate(tree, X, y, cv=2), stability(tree, X, y, n_resamples=3)
+    survival = SurvivalTree(alpha=None).fit([[1], [2], [3], [4]], [(1, 1), (2, 1), (8, 1), (9, 0)])
+    pictures = [tree.plot, tree.plot_importance, tree.path_.plot, tree.path_.plot_costs, root.plot]
+    pictures += [result.plot_roc, result.plot_calibration, result.plot_lift, spread.plot]
+    pictures += [survival.plot_survival, compare([(2, 1), (1, 3)]).plot]
+    figure, panels = pyplot.subplots(len(pictures), figsize=(6, 40))
+    for number, (draw, axes) in enumerate(zip(pictures, panels, strict=True)):
+        assert draw(ax=axes, title=f"Figure {number}") is figure
+        assert f"Figure {number}" in [text.get_text() for text in axes.findobj(pyplot.Text)]
+    assert pyplot.get_fignums() == [figure.number]
+    assert len(figure.axes) == len(pictures)
+    figure.canvas.draw()
+    corners = [xy for text in panels[0].texts for xy in text.get_window_extent().corners()]
+    assert all(panels[0].bbox.contains(*corner) for corner in corners)
+
+
+def test_a_rare_event_has_a_scale_of_its_own_and_inner_nodes_their_counts():
+    X, y = (
+        np.repeat([[0], [1], [2]], 1000, axis=0),
+        np.arange(3000) % 1000 < np.repeat([2, 12, 29], 1000),
+    )
+    lines = drawn_lines(TreeClassifier(alpha=0).fit(X, y).plot())
+    assert {"3%", "3,000 rows", "2,000 rows"} <= set(lines)
+
+
+def test_the_roc_curve_has_the_area_that_is_stated():
+    X, y = credit()
+    result = evaluate(TreeClassifier().fit(X[::2], y[::2]), X[1::2], y[1::2], cv="prefit")
+    x, height = result.plot_roc().axes[0].lines[1].get_data()
+    assert np.trapezoid(height, x) == pytest.approx(result.metrics["auc"])
+
+
+@pytest.mark.parametrize("n_leaves", [14, 60])
+def test_every_row_is_among_the_numbers_at_risk(n_leaves):
+    rng = np.random.default_rng(0)
+    y = np.column_stack([rng.exponential(size=700), np.ones(700)])
+    figure = SurvivalTree(alpha=0, max_leaves=n_leaves).fit(rng.random((700, 3)), y).plot_survival()
+    cells = [x for axes in figure.axes for x in axes.texts if x.get_text().isdigit()]
+    for time in (0, 2, 4):
+        at_risk = [int(x.get_text()) for x in cells if x.xy[0] == time]
+        assert (len(at_risk), sum(at_risk)) == (min(n_leaves, 48), (y[:, 0] >= time).sum())
+
+
+def test_chinese_and_japanese_names_are_drawn():
+    if not all(map(style._family_with, "年齢東京おきなわ脳卒中")):
+        pytest.skip("needs a font for Chinese and Japanese")
+    X, y = (
+        pd.DataFrame({"年齢": ["東京", "おきなわ"] * 4}),
+        pd.Series(["脳卒中", "z"] * 4, name="年齢"),
+    )
+    tree = TreeClassifier(alpha=0).fit(X, y)
+    for figure in (tree.plot(), tree.plot_importance(), evaluate(tree, X, y, cv=2).plot_lift()):
+        figure.savefig(io.BytesIO())  # a letter that no font has is a warning, and so fails
+    assert "年齢" in texts_of(tree.plot_importance())
+
+
+def test_a_hand_built_tree_shows_when_each_split_goes():
+    a, b = Node(8, [Node(1), Node(1), Node(0)], name="A"), Node(8, [Node(2), Node(2)], name="B")
+    lines = drawn_lines(Node(26, [a, b]).plot(alpha=3))
+    assert [x for x in lines if x.startswith("goes")] == ["goes at 10", "goes at 3", "goes at 4"]
+    assert {"A", "B", "risk 26", "1.3"} <= set(lines)

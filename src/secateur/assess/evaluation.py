@@ -300,7 +300,7 @@ def _of_classes(
         predictions = np.where(is_untested, None, predictions)  # type: ignore[call-overload]
     weights = held_out.weights * data.rows.weights.max()
     fields: dict[str, Any] = {
-        "_quantity": "probability of the predicted class",
+        "_quantity": "probability of the class given",
         "predictions": predictions,
         "classes": task.classes,
         "probabilities": by_row,

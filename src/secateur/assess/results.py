@@ -220,7 +220,8 @@ class Evaluation(HasSections):
         rows = [["model", self.loss_name, "se", "against the tree"]]
         rows.append(["tree", figure(self.loss), figure(self.se, 2), ""])
         for name, score in {"no split": self.baseline, **self.peers}.items():
-            gap = f"{score.loss - self.loss:+,.4g} ± {figure(score.difference_se, 2)}"
+            sign = "+" if score.loss >= self.loss else ""
+            gap = f"{sign}{figure(score.loss - self.loss)} ± {figure(score.difference_se, 2)}"
             rows.append([name, figure(score.loss), figure(score.se, 2), gap])
         sizes = " to ".join(f"{n:,}" for n in sorted({self.n_leaves.min(), self.n_leaves.max()}))
         named = [[NAMES[name], *x.texts(name)] for name, x in self._found.figures.items()]
@@ -273,7 +274,7 @@ class Evaluation(HasSections):
                 )
                 for row, sums in zip(rows[1:], self.actual_expected, strict=True):
                     row[-1:] = [*map(figure, sums), f"{sums[1] / sums[2]:.2f}" if sums[2] else "?"]
-            yield Section(title, f"The {self._quantity}.", rows)
+            yield Section(title, f"Rows are binned by the predicted {self._quantity}.", rows)
         if self.by_leaf is not None:
             rows = [["leaf", "of its own rows", "of these", "predicted", "observed"]]
             for leaf, before, after, *values in self.by_leaf[:_MOST_LEAVES_PRINTED]:

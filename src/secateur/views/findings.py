@@ -48,9 +48,15 @@ class Estimate(NamedTuple):
 
     def texts(self, name: str = "") -> tuple[str, str]:
         """The value and the interval, as suits the figure of that name."""
-        value, low, high = (
-            "?" if np.isnan(x) else percent(x) if name in _SHARES else figure(x, 3) for x in self
-        )
+
+        def shown(number: float) -> str:
+            if np.isnan(number):
+                return "?"
+            if name in _SHARES:
+                return percent(number)
+            return f"{number:#.3g}" if 1e-3 <= abs(number) < 99.5 else figure(number, 3)
+
+        value, low, high = map(shown, self)
         return value, "" if np.isnan(self.low) else f"{low} to {high}"
 
 

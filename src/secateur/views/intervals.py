@@ -62,6 +62,7 @@ class LeafIntervals(HasSections):
     medians: Floats | None
     hazard_ratios: Floats | None
     _digits: int
+    _is_share: bool
     _subject: str
 
     def to_frame(self, backend: str = "pandas") -> Any:
@@ -102,23 +103,31 @@ class LeafIntervals(HasSections):
         def shown(value: float) -> str:
             return figure(value, self._digits) if np.isfinite(value) else "?"
 
+        def estimated(value: float) -> str:
+            return percent(value) if self._is_share and np.isfinite(value) else shown(value)
+
         is_uniform = len(set(self.quantity)) == 1
         heading = self.quantity[0] if is_uniform else "estimate"
         rows = [["leaf", "rows", heading, f"{self.level * 100:g}% interval"]]
         others = {} if self.observed is None else {"observed": self.observed}
-        if not self.is_honest and [*map(shown, self.prediction)] != [*map(shown, self.estimate)]:
-            others["prediction"] = self.prediction
-        rows[0] += [*others, *(["share of rows", "prediction"] if self.is_honest else [])]
+        value = "prediction" if self.medians is None else "relative hazard"
+        predicted = estimated if self.medians is None else shown
+        is_same = [*map(predicted, self.prediction)] == [*map(estimated, self.estimate)]
+        if not (self.is_honest or is_same):
+            others[value] = self.prediction
+        rows[0] += [*others, *(["share of rows", value] if self.is_honest else [])]
         for at, leaf in enumerate(self.leaves[:_MOST_PRINTED]):
-            estimate = (f"{self.quantity[at]} " if not is_uniform else "") + shown(
+            estimate = (f"{self.quantity[at]} " if not is_uniform else "") + estimated(
                 self.estimate[at]
             )
-            interval = f"{shown(self.low[at])} to {shown(self.high[at])}"
+            interval = f"{estimated(self.low[at])} to {estimated(self.high[at])}"
             rows.append([f"[{leaf}]", f"{self.n_rows[at]:,}", estimate, interval])
-            rows[-1] += [shown(values[at]) for values in others.values()]
+            rows[-1] += [predicted(values[at]) for values in others.values()]
             if self.old_share is not None and self.old_prediction is not None:
                 rows[-1].append(f"{percent(self.old_share[at])} → {percent(self.share[at])}")
-                rows[-1].append(f"{shown(self.old_prediction[at])} → {shown(self.prediction[at])}")
+                rows[-1].append(
+                    f"{predicted(self.old_prediction[at])} → {predicted(self.prediction[at])}"
+                )
         note = "From fresh rows, with the drift from training."
         if not self.is_honest:
             note = "Optimistic where these rows chose the splits. Refit the leaves on fresh rows."
@@ -141,7 +150,8 @@ class LeafIntervals(HasSections):
                     figure(ratio, 3) if ratio < 1e9 else "?",
                     "reference" if low == high else span,
                 ]
-        yield Section("Medians and hazard ratios", note, rows)
+        about = "Cox's hazard ratios are to the leaf of most events. " if len(rows[0]) > 3 else ""
+        yield Section("Medians and hazard ratios", about + note, rows)
 
 
 def has_intervals(model: Model) -> bool:
@@ -202,6 +212,7 @@ def leaf_intervals(model: Model, level: float = 0.95, time: float | None = None)
         old_prediction=before.value[leaves, indices] if before else None,
         medians=medians,
         hazard_ratios=ratios,
+        _is_share=task.classes is not None or model.follow_up is not None,
         _digits=value_digits(model),
         _subject=tree_digest(model),
     )

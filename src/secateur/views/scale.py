@@ -50,6 +50,15 @@ class Scale:
         """Where all the rows stand, if each node shows the same quantity."""
         return self.share(0) if self.model.tree.value.shape[1] <= 2 else None
 
+    def is_high(self, node: int) -> bool:
+        """Whether it is called the watched class; or if no leaf is, is above all the rows."""
+        model, classes = self.model, self.model.task.classes
+        if classes is not None and len(classes) == 2:
+            watched = classes[model.task.shown_index(model, 0)]
+            if watched in model.predictions[model.leaves]:
+                return bool(model.predictions[node] == watched)
+        return self.overall is not None and self.share(node) > self.overall
+
     def share(self, node: int) -> float:
         value = self.model.tree.value[node, self.model.task.shown_index(self.model, node)]
         span = self.highest - self.lowest

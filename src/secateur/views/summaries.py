@@ -26,6 +26,12 @@ def size_text(model: Model, node: int) -> str:
     return rows if weight == count else f"weight {figure(weight)} in {rows}"
 
 
+def subject_text(model: Model) -> str:
+    """What the tree predicts."""
+    target, event = plain(model.task.target_name), model.task.event_name
+    return f"{target} until {plain(event)}" if event else target
+
+
 def rows_name(model: Model) -> str:
     """What to call the rows that the nodes describe."""
     return "fresh rows" if model.before_refit else "training rows"

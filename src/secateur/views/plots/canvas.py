@@ -19,7 +19,7 @@ _MARGIN = 14.0
 
 
 def text_width(text: str, size: float = TYPE_SIZE, weight: str = "normal") -> float:
-    font = FontProperties(families_for(text), size=size, weight=weight)
+    font = FontProperties(family=families_for(text), size=size, weight=weight)
     width: float = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
     return width * 1.1  # hinting widens text at some resolutions
 

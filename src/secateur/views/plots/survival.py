@@ -69,7 +69,9 @@ def _draw_panel(axes: Axes, groups: list[Group], last: float) -> None:
     styles = itertools.cycle(itertools.product(("-", "--", ":", "-."), PALETTE[:6]))
     for row, (group, (dashes, colour)) in enumerate(zip(groups, styles, strict=False), 1):
         curve, (times, survival, low, high) = group.band.curve, group.steps(_MOST_STEPS).T
-        label = textwrap.fill(f"[{group.node}] {clipped(group.rule, 150)}", _LEGEND_WIDTH)
+        label = textwrap.fill(
+            f"[{group.node}] {clipped(group.rule, 150)}".replace(" <= ", " ≤ "), _LEGEND_WIDTH
+        )
         axes.step(times, survival, where="post", color=colour, lw=1.7, ls=dashes, label=label)
         axes.fill_between(times, low, high, step="post", color=colour, alpha=0.14, lw=0)
         is_censored = ~np.isclose(-np.diff(curve.at_risk, append=0), curve.events, atol=0)

@@ -11,7 +11,7 @@ from secateur.views.plots.canvas import SMALL_TYPE_SIZE, Canvas, text_width
 from secateur.views.plots.style import BLUE, GREY, INK, LINE, PALE, PALETTE, VERMILION, clipped
 from secateur.views.plots.tree_layout import INSET, LINE_HEIGHT, SMALL_LINE_HEIGHT, Spot, lay_out
 from secateur.views.scale import Scale
-from secateur.views.summaries import prediction_text, unknown_legend
+from secateur.views.summaries import prediction_text, subject_text, unknown_legend
 
 MOST_LEAVES = 64
 _GAP, _BAR, _BAR_HEIGHT = 10.0, 96.0, 9.0
@@ -29,7 +29,7 @@ def draw_tree(whole: Model, ax: Axes | None = None, title: str | None = None) ->
     bar_x = prediction_x + max(text_width(p, weight="bold") for p in predictions) + _GAP
     evidence_x = bar_x + _BAR + _GAP
 
-    title = clipped(plain(model.task.target_name), 60) if title is None else plain(title)
+    title = clipped(subject_text(model), 60) if title is None else plain(title)
     subtitle, key, legend = (
         _subtitle(whole, model),
         _key(model),
@@ -120,7 +120,7 @@ def _draw_edge(
 def _draw_bar(canvas: Canvas, scale: Scale, node: int, x: float, y: float) -> None:
     """The mix of a few classes; a bar from 0; or a dot, joined to where all the rows stand."""
     model, share, overall = scale.model, scale.share(node), scale.overall
-    colour = VERMILION if overall is not None and share > overall else BLUE
+    colour = VERMILION if scale.is_high(node) else BLUE
     canvas.box(x, y, _BAR, _BAR_HEIGHT, PALE)
     if key := _key(model):
         widths = _BAR * model.tree.value[node]

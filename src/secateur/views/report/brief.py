@@ -38,6 +38,7 @@ def what_it_decides(model: Model) -> str:
     named = used[:_COLUMNS_NAMED] if len(used) > _COLUMNS_NAMED + 1 else used
     others = [count_of(len(used) - len(named), "other column")] if named != used else []
     questions = f"at most {count_of(depth, 'question')}" if size <= 5000 else "questions"
+    questions = "one question" if size == 2 else questions
     return (
         f"This tree sorts each case into one of {size:,} groups, its leaves, by asking {questions} "
         f"about {listed(named + others)}. Each group gets {answer}."
@@ -98,7 +99,17 @@ def why(model: Model) -> Iterator[str]:
             are = "group is" if len(flagged) == 1 else "groups are"
             yield f"{len(flagged):,} {are} called {case}, with {share} of the {rows_name(model)}."
         else:
+            riskier = model.leaves[
+                model.tree.value[model.leaves, index] > model.tree.value[0, index]
+            ]
             yield f"No group is called {case}, so the tree serves only to rank cases by their risk."
+            if len(riskier):
+                parts = model.tree.weight, model.tree.totals[:, index]
+                rows, cases = (percent(min(x[riskier].sum() / (x[0] or 1), 1)) for x in parts)
+                yield (
+                    f"The groups of above-average risk hold {rows} of the {rows_name(model)}, and "
+                    f"{cases} of the {case} cases among them."
+                )
     if priors := model.settings.priors:
         mix = listed([f"{percent(x)} {plain(label)}" for label, x in [*priors.items()][:8]])
         yield f"The probabilities are for a population that is {mix}, whatever the rows were."
@@ -122,8 +133,6 @@ def how_well(model: Model, found: Findings) -> Iterator[str]:
             yield f"It catches {stated('sensitivity')} of the {case} cases."
             yield f"It also calls {alarms} of the {other} cases {case}."
             yield f"Of the cases that it calls {case}, {stated('precision')} are {case}."
-        elif has("sensitivity"):
-            yield f"It catches {stated('sensitivity')} of the {case} cases."
         if has("auc"):
             yield f"Its AUC is {stated('auc')}: 0.5 is chance, and 1 ranks every {case} case first."
     elif has("accuracy"):
@@ -179,7 +188,13 @@ def own_findings(model: Model) -> Findings:
         return Findings(basis, not model.before_refit, {"accuracy": share(is_decided, True)})
     index = model.task.shown_index(model, 0)
     is_case = np.arange(2) == index
+    # A case outranks the others in less likely leaves, and half of those in equally likely ones.
+    rank = np.unique(tree.value[leaves, index], return_inverse=True)[1]
+    cases, others = (np.bincount(rank, totals[:, x]) for x in (index, 1 - index))
+    with np.errstate(all="ignore"):
+        auc = float(cases @ (others.cumsum() - others / 2) / cases.sum() / others.sum())
     figures = {
+        "auc": Estimate(auc),
         "sensitivity": share(is_decided, is_case),
         "specificity": share(is_decided, ~is_case),
         "precision": share(is_case, is_decided[:, [index]]),

@@ -55,6 +55,7 @@ def case_data(model: Model) -> dict[str, Any]:
         }
 
     return {
+        "statistic": f"{model.task.statistic} " if model.task.classes is None else "",
         "tests": {x.node: test(x.test) for x in branches(model) if x.test},
         "blanks": {
             index: _blank_ranges(model.schema.columns[index]) for index in model.used_columns

@@ -17,7 +17,7 @@ from secateur.views.survival_groups import survival_panels
 from secateur.views.tables import thinned_entries
 
 _WIDTH, _HEIGHT, _TOP, _BOTTOM, _RIGHT = 520, 270, 26, 40, 22
-_LETTER = 7.5  # at most this wide, in a tick's label
+_LETTER = 8.2  # at most this wide, in a tick's label
 _MOST_STEPS = 250
 Ticks = list[tuple[float, str]]
 
@@ -102,7 +102,7 @@ def loss_svg(model: Model, chart: Chart, shipped: tuple[float, float]) -> Markup
 
 def survival_html(model: Model) -> Iterator[Markup]:
     (panels, merged), last = survival_panels(model), float(model.curve(0).times.max()) or 1.0
-    times = round_ticks(last, 7)
+    times = round_ticks(last, 8)
     y_ticks = [(share, f"{share:.0%}") for share in np.linspace(0, 1, 5)]
     chart = Chart([(time, figure(time)) for time in times], y_ticks, last)
     yield note(

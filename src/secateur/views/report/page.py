@@ -31,7 +31,7 @@ from secateur.views.report.charts import loss_chart, loss_svg, survival_html
 from secateur.views.report.markup import Markup, joined, note, section_html, tag
 from secateur.views.report.sizes import Sizes
 from secateur.views.report.tree import bands_html, rules_html, tree_html
-from secateur.views.summaries import caveats, column_rows, rows_name
+from secateur.views.summaries import caveats, column_rows, rows_name, subject_text
 from secateur.views.tables import HasSections, Section
 
 MOST_LEAVES = 1000
@@ -49,7 +49,7 @@ def write_report(
 ) -> None:
     """`skipped` has the best subtree of some sizes that are off the path."""
     _check_subjects(model, results)
-    title = f"Decision tree for {plain(model.task.target_name)}" if title is None else plain(title)
+    title = f"Decision tree for {subject_text(model)}" if title is None else plain(title)
     folder, n_leaves = files(__package__), MOST_LEAVES
     parts = {name: (folder / f"report.{name}").read_text("utf-8") for name in ("css", "js")}
     parts["title"], parts["fingerprint"] = joined([title]), short_digest(model)

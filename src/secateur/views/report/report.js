@@ -51,7 +51,7 @@ function showCase() {
   const leaf = byId("tree").querySelector(`[data-node="${reached}"]`);
   const [answer, facts] = [".answer", ".facts"].map((name) => leaf.querySelector(name).textContent);
   const opening = isEntered ? "Leaf" : "With every field blank, leaf";
-  byId("result").textContent = `${opening} [${reached}]: ${answer} (${facts})`;
+  byId("result").textContent = `${opening} [${reached}]: ${data.case.statistic}${answer} (${facts})`;
 }
 
 function showSize() {

@@ -17,6 +17,7 @@ from secateur.views.summaries import band_rows, prediction_text, rows_name, unkn
 
 _SHORT_LIST, _LONG_LIST = 6, 2000  # of levels in one condition: closed, and open
 _MOST_GUIDES = 24
+_MOST_MEASURED = 100
 
 
 def tree_html(model: Model, whole: Model, name: str) -> Markup:
@@ -50,14 +51,20 @@ def tree_html(model: Model, whole: Model, name: str) -> Markup:
     ends = tag("span.ends", *(tag("span", text) for text in scale.ends))
     cells = (
         tag("div.way", "condition"),
-        tag("div", "answer"),
+        tag("div", _answer_name(model)),
         tag("div.scale", scale.name, ends),
         tag("div.facts", rows_name(model)),
     )
     tick = " The tick on each bar marks all cases." if scale.overall is not None else ""
     return joined(
         [
-            tag("div.tree", tag("div.row.head", tag("div.cells", *cells)), *rows, id=name),
+            tag(
+                "div.tree",
+                tag("div.row.head", tag("div.cells", *cells)),
+                *rows,
+                id=name,
+                style=_widths(model, _answer),
+            ),
             note(f"{unknown_legend(model)}{tick}".strip()),
         ]
     )
@@ -68,13 +75,33 @@ def _cells(scale: Scale, whole: Model, branch: Branch) -> Iterator[Markup]:
     way = _opening(partial(way_text, label)) if label else "All cases"
     yield tag("div.way", tag("span.number", f"[{node}]"), " ", way)
     more = " …" if branch.is_leaf and whole.is_split[node] else ""
-    yield tag("div.answer", prediction_text(model, node) + more)
+    yield tag(
+        "div.answer" if model.task.classes is None else "div.answer.class",
+        _answer(model, node) + more,
+    )
     share, overall = scale.share(node), scale.overall
-    kind = ".high" if overall is not None and share > overall else ""
+    kind = ".high" if scale.is_high(node) else ""
     start, stop = sorted([overall or 0, share]) if model.task.name == "regression" else (0, share)
     tick = "" if overall is None else tag("b", style=f"left:{overall:.1%}")
     yield tag(f"div.bar{kind}", tag("u", style=f"left:{start:.1%};width:{stop - start:.1%}"), tick)
     yield tag("div.facts", model.task.evidence_text(model, node, names_class=not branch.is_leaf))
+
+
+def _widths(model: Model, answer_text: Callable[[Model, int], str]) -> str:
+    """Each row is laid out alone, so all are told how much room the longest texts need."""
+    nodes, facts_text = model.nodes[:_MOST_MEASURED], model.task.evidence_text
+    answer, facts = (max(len(text(model, x)) for x in nodes) for text in (answer_text, facts_text))
+    widths = np.clip([0.64 * answer, 0.53 * facts], [4.5, 8], [13, 22])
+    return f"--answer:{widths[0]:.1f}em;--facts:{widths[1]:.1f}em"
+
+
+def _answer_name(model: Model) -> str:
+    return model.task.statistic if model.task.classes is None else "answer"
+
+
+def _answer(model: Model, node: int) -> str:
+    text = prediction_text(model, node)
+    return text.removeprefix(f"{model.task.statistic} ") if model.task.classes is None else text
 
 
 def _opening(text_of: Callable[[int], str]) -> Markup:
@@ -111,7 +138,12 @@ def rules_html(model: Model) -> Markup:
                     model.task.evidence_text(model, node),
                 ]
             )
-    return joined([table(rows, "rules", id="rules"), note(unknown_legend(model))])
+    return joined(
+        [
+            table(rows, "rules", id="rules", style=_widths(model, prediction_text)),
+            note(unknown_legend(model)),
+        ]
+    )
 
 
 def bands_html(model: Model) -> Markup:
