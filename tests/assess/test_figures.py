@@ -176,7 +176,7 @@ def test_survival_figures_are_rs():
     X = rng.random((500, 2))
     time = np.ceil(rng.exponential(40 * np.exp(-2.5 * X[:, 0])))  # with ties
     y = np.column_stack([np.minimum(time, 30), (time <= 30) & (X[:, 1] < 0.85)])
-    tree = SurvivalTree(alpha=0, max_leaves=4).fit(X, y)
+    tree = SurvivalTree(alpha=0, max_leaves=4, min_events=10).fit(X, y)
     intervals, leaves = tree.leaf_intervals(), tree.apply(X)
     table = pd.DataFrame({"t": y[:, 0], "e": y[:, 1], "leaf": leaves, "h": tree.predict(X)})
     head = "library(survival); s <- Surv(d$t, d$e); "
