@@ -38,6 +38,7 @@ ESTIMATOR_NAMES: dict[Family, str] = {
 RULES = ("paired", "1se", "min")
 SEARCHES = ("greedy", "lookahead", "guided")
 MOST_LOOKAHEAD_LEAVES = 32
+ROWS_FOR_PARTIAL_PATH = 50_000  # with fewer, the whole path takes no time that anyone would notice
 GUIDED_LEAVES, MOST_GUIDED_LEAVES, MOST_GUIDED_CLASSES = 32, 256, 100
 
 

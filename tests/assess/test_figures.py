@@ -115,6 +115,14 @@ def test_a_second_tree_is_compared_row_by_row(scored):
         evaluate(tree, X, y, against=other)
 
 
+def test_few_rows_are_no_sign_of_drift_and_no_loss_is_below_zero(scored):
+    tree, _, X, y, _ = scored
+    result = evaluate(tree, X[:30], y[:30], cv="prefit")
+    assert result.metrics["psi"] > 0.2
+    assert "no more change than chance" in str(result)
+    assert evaluate(tree, X[:4], y[:4], cv="prefit").intervals["brier"][0] >= 0
+
+
 def test_a_trees_own_rows_are_not_called_test_rows(scored):
     X, y = credit()
     assert "optimistic" in evaluate(scored[0], X[:3000], y[:3000], cv="prefit").method

@@ -92,13 +92,13 @@ def test_the_slider_shows_every_small_size_and_never_moves_the_shipped_tree(brow
     tree = TreeClassifier().fit(*credit())
     assert set(range(1, 25)) - set(tree.path_.n_leaves)
     with opened(browser, tree, tmp_path) as page:
-        mark = page.get_attribute("#shipped-point", "cx")
+        mark = float(page.get_attribute("#shipped-point", "cx"))
         page.focus("#slider")
         for size in range(1, 25):
             page.keyboard.press("ArrowRight" if size > 1 else "Home")
             is_shipped = size == tree.n_leaves_
             assert page.inner_text("#size").endswith("the shipped tree") == is_shipped
-            assert (page.get_attribute("#point", "cx") == mark) == is_shipped
+            assert (float(page.get_attribute("#point", "cx")) == mark) == is_shipped
             expected = [] if is_shipped else leaves_of(tree.prune(leaves=size))
             assert shown_nodes(page, "#other-tree .leaf") == expected
             assert shown_nodes(page, "#tree .leaf") == leaves_of(tree)
@@ -241,6 +241,14 @@ def test_a_path_of_100000_leaves_makes_a_small_file(browser, tmp_path):
         assert (tmp_path / "report.html").stat().st_size < 3_000_000
         assert page.locator("#tree .leaf").count() == 1000
         assert "Only 999 splits fit here" in page.inner_text("main")
+
+
+def test_other_sizes_list_no_people(tmp_path):
+    X, y = (part[:800] for part in credit())
+    tree = TreeClassifier(level_guard=False).fit(X.assign(name=[f"person-{x}" for x in X.index]), y)
+    tree.report(tmp_path / "report.html")
+    assert tree.n_leaves_ == 1
+    assert "person-" not in (tmp_path / "report.html").read_text()
 
 
 def test_an_id_column_that_no_split_uses_stays_out_of_the_report(tmp_path):

@@ -70,14 +70,32 @@ class Contrast:
     predictions: NDArray[Any]
     is_changed: Bools
 
+    def _summary(self, loss_name: str) -> str:
+        gap = self.differences["loss"]
+        verdict = "does better than" if gap.value < 0 else "does worse than"
+        verdict = verdict if gap.low * gap.high > 0 else "cannot be told from"
+        share = percent(self._n_changed / sum(x.n_rows for x in self.changes))
+        return (
+            f"By its own measure ({loss_name}) it {verdict} tree {self.fingerprint}. The two "
+            f"differ on {share} of the cases."
+        )
+
+    @property
+    def _n_changed(self) -> int:
+        return sum(x.n_rows for x in self.changes if "same" not in x.kind)
+
     def _sections(self, loss_name: str, positive: Any) -> Iterator[Section]:
-        rows = [["this tree less the other", "difference", "95% interval", "verdict"]]
+        rows = [["figure", "this tree minus the other", "95% interval", "verdict"]]
         for name, gap in self.differences.items():
             is_better = (gap.value < 0) == (name == "loss")
             verdict = "this tree is better" if is_better else "the other is better"
             verdict = verdict if gap.low * gap.high > 0 else "within chance"
             rows.append([NAMES.get(name, loss_name), *gap.texts(), verdict])
-        yield Section("Against the other tree", f"Tree {self.fingerprint}, on the same rows.", rows)
+        yield Section(
+            "Against the other tree",
+            f"Tree {self.fingerprint}, on the same rows and by this tree's loss.",
+            rows,
+        )
 
         if self.changes[0].kind in ("changed", "same"):
             what = "this tree right" if positive is None else f"observed {plain(positive)}"
@@ -90,7 +108,7 @@ class Contrast:
                 [x.kind, f"{x.n_rows:,}", *map(figure, (x.other, x.this, x.observed))]
                 for x in self.changes
             ]
-        n_changed = sum(x.n_rows for x in self.changes if "same" not in x.kind)
+        n_changed = self._n_changed
         share = percent(n_changed / sum(x.n_rows for x in self.changes))
         yield Section("Who changes sides", f"{n_changed:,} rows, or {share}.", rows)
 

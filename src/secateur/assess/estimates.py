@@ -33,8 +33,11 @@ class WeightedTests:
             )
         return Estimate(share, *map(float, wilson(share, size, TAIL)))
 
-    def mean(self, values: Floats, is_among: Bools | bool = True) -> Estimate:
+    def mean(
+        self, values: Floats, is_among: Bools | bool = True, is_signed: bool = False
+    ) -> Estimate:
         """With Student's interval."""
+        is_never_negative = values.min() >= 0 and not is_signed
         weights, scale = self.weights * is_among, float(np.abs(values).max()) or 1.0
         mean = float(
             np.average(values / scale, weights=weights)
@@ -44,7 +47,8 @@ class WeightedTests:
         reach = np.nan
         if n_units > 1:
             reach = -special.stdtrit(n_units - 1, TAIL) * error * np.sqrt(n_units / (n_units - 1))
-        return Estimate(mean * scale, float(mean - reach) * scale, float(mean + reach) * scale)
+        low = np.maximum(mean - reach, 0) if is_never_negative else mean - reach
+        return Estimate(mean * scale, float(low) * scale, float(mean + reach) * scale)
 
     def ratio(self, amounts: Floats, sizes: Floats) -> Estimate:
         """Of two positive sums, with an interval on the scale of its logarithm."""

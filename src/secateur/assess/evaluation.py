@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from secateur.assess.breakdowns import Outcomes, stability_index
 from secateur.assess.contrast import check_comparable, contrast
@@ -36,11 +37,12 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model, procedure_digest, short_digest, tree_digest
 from secateur.model.split import each_split
 from secateur.settings import Settings
+from secateur.support import warn
 from secateur.tasks.base import Task
 from secateur.tasks.classification import Classification, ClassTarget, class_index
 from secateur.tasks.rate import RateTarget
 from secateur.views.findings import NAMES, Estimate, Findings
-from secateur.views.phrases import plain
+from secateur.views.phrases import count_of, plain
 from secateur.views.summaries import copies_text
 
 # What one kind of target gives: its outcomes, its figures, and its own fields of an `Evaluation`.
@@ -155,6 +157,8 @@ def evaluate_model(
     """`rival` is a second model, with the leaf that it gives each row."""
     if rival:
         check_comparable(model, rival[0])
+        if (name := rival[0].task.target_name) != model.task.target_name:
+            warn(f"The other tree predicts {name!r}, and this one {model.task.target_name!r}.")
     return _summarise(_of_one_tree(model, data, data_name), label, rival=rival)
 
 
@@ -182,7 +186,7 @@ def _of_one_tree(model: Model, data: Dataset, data_name: str | None = None) -> _
     check_start_is_not_from(data)
     held_out = OutOfFold(data, [Tested.by(model, data, data.rows.counts)], False)
     is_optimistic = not model.before_refit and fingerprint_of(data, model.tree) == model.fingerprint
-    rows = f"{data.rows.counts.sum():,} {'training' if is_optimistic else 'test'} rows"
+    rows = count_of(data.rows.counts.sum(), "training row" if is_optimistic else "test row")
     rows += f" of {plain(data_name)}" if data_name else ""
     method = f"One tree, {short_digest(model)}, on {rows}."
     if is_optimistic:
@@ -257,22 +261,35 @@ def _summarise(
         figures["deviance"] = Estimate(*(2 * in_user_units(by_loss.mean(own_losses))).tolist())
         left, low, high = by_loss.ratio(own_losses, losses_of(root_values))
         figures["explained"] = Estimate(1 - left, 1 - high, 1 - low)
+    by_chance, remarks = 0.0, []
     if model:
         fields["by_leaf"] = by_leaf = outcomes.by_leaf(model)
         sizes = model.tree.count[0], held_out.counts.sum()
         figures["psi"] = Estimate(stability_index(by_leaf[:, 1], by_leaf[:, 2], *sizes))
+        by_chance = special.chdtri(max(model.n_leaves - 1, 1), 0.05) * (1 / sizes[0] + 1 / sizes[1])
     if model and rival:
         theirs = losses_of([rival[0].tree.value[rival[1][held_out.rows]]], rival[0].task)
-        gap = Estimate(*in_user_units(by_loss.mean(own_losses - theirs)).tolist())
+        gap = Estimate(*in_user_units(by_loss.mean(own_losses - theirs, is_signed=True)).tolist())
         fields["against"] = contrast(outcomes, model, *rival, gap, watched)
+        remarks.append(fields["against"]._summary(task.risk_name))
 
     figures = {name: figures[name] for name in NAMES if name in figures}
+    reweighted = ""
+    if data.settings.priors:
+        reweighted = "All but the confusion matrix is reweighted to the priors."
     tried = "This tree was" if model else "Trees made in the same way as this one were"
     return Evaluation(
         _subject=trial.subject,
         _rows=trial.rows,
-        _found=Findings(f"{tried} tried on {trial.rows}.", trial.is_optimistic, figures, watched),
-        method=f"{trial.method} {copies_text(data.n_copies)}".strip(),
+        _found=Findings(
+            f"{tried} tried on {trial.rows}.",
+            trial.is_optimistic,
+            figures,
+            watched,
+            by_chance,
+            tuple(remarks),
+        ),
+        method=" ".join(filter(None, [trial.method, reweighted, copies_text(data.n_copies)])),
         loss_name=task.risk_name,
         loss=loss,
         se=se,
@@ -325,7 +342,7 @@ def _of_numbers(held_out: OutOfFold, task: Task, target: Target) -> _Particulars
     else:
         outcomes = Outcomes(of, held_out.values[:, 0], data.rows.y[rows])
     fields: dict[str, Any] = {"_quantity": task.statistic, "predictions": held_out.by_row()[:, 0]}
-    if task.statistic in ("mean", "rate"):
+    if task.statistic == "mean" or isinstance(target, RateTarget):
         fields["calibration"] = outcomes.calibration()
         fields["_observed_intervals"] = outcomes.observed_intervals()
     if task.statistic == "rate":

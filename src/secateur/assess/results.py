@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from secateur.assess.contrast import Contrast
 from secateur.model.arrays import Floats, Ints
 from secateur.support import needs_extra
-from secateur.views.findings import NAMES, Findings
+from secateur.views.findings import NAMES, Findings, shift_text
 from secateur.views.phrases import figure, plain
 from secateur.views.summaries import percent
 from secateur.views.tables import HasSections, Section
@@ -188,7 +188,7 @@ class Evaluation(HasSections):
         with needs_extra("plot"):
             from secateur.views.plots.performance import draw_calibration
         if self.calibration is None or self._observed_intervals is None:
-            raise ValueError("Calibration is for probabilities, means and rates.")
+            raise ValueError("A median or quantile has no calibration chart to plot.")
         points = np.column_stack([self.calibration[:, :2], self._observed_intervals])
         return draw_calibration(points, self._quantity, self.classes is not None, ax, title)
 
@@ -217,7 +217,7 @@ class Evaluation(HasSections):
         return self._found
 
     def _sections(self) -> list[Section]:
-        rows = [["model", self.loss_name, "se", "against the tree"]]
+        rows = [["model", self.loss_name, "standard error", "minus the tree's"]]
         rows.append(["tree", figure(self.loss), figure(self.se, 2), ""])
         for name, score in {"no split": self.baseline, **self.peers}.items():
             sign = "+" if score.loss >= self.loss else ""
@@ -243,10 +243,15 @@ class Evaluation(HasSections):
             counts = zip(names, self.confusion_matrix, strict=True)
             rows = [["true / predicted", *names], *([n, *map(figure, row)] for n, row in counts)]
             share = percent(self.confusion_matrix.sum(axis=1).max() / self.confusion_matrix.sum())
-            yield Section("Confusion matrix", f"The commonest class is {share} of the rows.", rows)
+            note = f"The commonest class is {share} of these rows."
+            if "cost" in self.metrics:
+                note += " The tree gives up accuracy to lower its cost."
+            yield Section("Confusion matrix", note, rows)
         if self.gains is not None and self._roc:
             rows = [["probability from", "rows flagged", f"{plain(self.positive)} caught", "lift"]]
-            rows += [[*map(percent, row[:3]), f"{row[3]:.2f}"] for row in self.gains]
+            rows += [
+                [f"{row[0]:.2%}", *map(percent, row[1:3]), f"{row[3]:.2f}"] for row in self.gains
+            ]
             yield Section("Gains and lift", "Flagging the likeliest rows first.", rows)
 
     def _breakdowns(self) -> Iterator[Section]:
@@ -276,11 +281,11 @@ class Evaluation(HasSections):
                     row[-1:] = [*map(figure, sums), f"{sums[1] / sums[2]:.2f}" if sums[2] else "?"]
             yield Section(title, f"Rows are binned by the predicted {self._quantity}.", rows)
         if self.by_leaf is not None:
-            rows = [["leaf", "of its own rows", "of these", "predicted", "observed"]]
+            rows = [["leaf", "share when fitted", "share here", "predicted", "observed"]]
             for leaf, before, after, *values in self.by_leaf[:_MOST_LEAVES_PRINTED]:
                 rows.append([f"[{leaf:.0f}]", percent(before), percent(after), *map(shown, values)])
             psi = figure(self.metrics["psi"], 3)
-            note = f"PSI is {psi}. By custom, under 0.1 is stable and over 0.25 a large shift."
+            note = f"PSI is {psi}: {shift_text(self.metrics['psi'], self._found.psi_by_chance)}."
             if len(self.by_leaf) > _MOST_LEAVES_PRINTED:
                 note += f" The first {_MOST_LEAVES_PRINTED} leaves are shown."
             yield Section("Leaf by leaf", note, rows)

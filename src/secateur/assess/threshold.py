@@ -94,7 +94,7 @@ def choose_threshold(
     check_share("confidence", confidence)
     check_repeatable(estimator, may_have_threshold=True)
     data = dataset_of(estimator, X, y, sample_weight=sample_weight, groups=groups, counts=counts)
-    task = data.task
+    task, data = data.task, replace(data, needs_whole_tree=True)
     if not isinstance(task, Classification) or len(task.classes) != 2:
         raise ValueError("A threshold needs a TreeClassifier, and a target with two classes.")
     positive = positive_index(data, task, label)

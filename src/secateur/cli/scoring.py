@@ -80,7 +80,7 @@ class SchemaReader:
         for name, column in self.columns.items():
             if new := self._new_categories.get(column.name):
                 text = plain(replace(new, column=name))
-                remark(f'{text} The tree\'s text shows where "new" levels go.')
+                remark(f"{text} The tree's text marks with * where they go.")
         if self.reader.n_empty_rows:
             remark(f"Skipped {count_of(self.reader.n_empty_rows, 'empty row')}.")
         for note in skipped_notes(self.reader):

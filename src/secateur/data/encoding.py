@@ -42,7 +42,7 @@ class NewCategoryWarning(UserWarning):
         self.new_categories = new_categories
 
     def __str__(self) -> str:
-        return f'{" ".join(map(str, self.new_categories))} to_text() shows where "new" levels go.'
+        return f"{' '.join(map(str, self.new_categories))} to_text() marks with * where they go."
 
 
 class Encoder:

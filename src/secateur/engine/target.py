@@ -52,6 +52,7 @@ class Target(ABC):
 
     loss: Any
     exponent = 0
+    prunes_on_error = False  # else a node's risk is the criterion's loss
     gain_factor = 1.0  # from the criterion's own sums to path units
 
     def __init__(self, weights: Floats) -> None:

@@ -51,6 +51,7 @@ class Dataset:
     units: Ints | None  # as fit/units.py defines them
     has_groups: bool  # so that the units are the user's, if perhaps joined by copies
     n_copies: int
+    needs_whole_tree: bool = False  # whatever `max_leaves` is, to be pruned on other risks
 
     def target(self, counts: Ints | None = None) -> Target:
         rows = self.rows.with_counts(self.rows.counts if counts is None else counts)

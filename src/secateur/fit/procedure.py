@@ -12,6 +12,7 @@ import numpy as np
 from secateur.engine.grow.greedy import GreedyBuilder
 from secateur.engine.grow.grower import automatic_leaf_size
 from secateur.engine.grow.lookahead import LookaheadBuilder
+from secateur.engine.grow.reach import Reach
 from secateur.engine.grow.structure import Grown, assemble
 from secateur.engine.presort.columns import SortedColumns, sort_columns
 from secateur.engine.prune import chosen_subtree
@@ -31,6 +32,7 @@ from secateur.fit.guided.builder import GuidedBuilder
 from secateur.fit.steering import fingerprint_of, is_start_from, read_rounding, read_start
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
+from secateur.settings import ROWS_FOR_PARTIAL_PATH
 
 
 class Trainer(Protocol):
@@ -77,6 +79,10 @@ def new_builder(
         builder = partial(GuidedBuilder, schema=data.schema, units=data.units, seed=seed)
     elif settings.search == "lookahead" and settings.grow:
         builder = LookaheadBuilder
+    elif (
+        settings.max_leaves and not data.needs_whole_tree and counts.sum() >= ROWS_FOR_PARTIAL_PATH
+    ):
+        builder = partial(GreedyBuilder, reach=Reach(n_leaves=2 * int(settings.max_leaves)))
     return builder(
         columns=columns,
         target=data.target(counts),
@@ -133,6 +139,7 @@ class LocalTrainer:
             self._builder,
             settings=settings._replace(runner_ups=0),
             start=replace(start, is_strict=False),
+            reach=Reach(alpha=float(alphas[0])) if self._builder.reach and alphas[0] else None,
         )
         target = builder.target
 

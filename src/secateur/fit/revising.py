@@ -43,6 +43,8 @@ def prune_model(
     if nodes is not None:
         return _marked_by_hand(_without_nodes(model, nodes))
     settings = _sized(model, alpha, rule, leaves)
+    if model.path.is_partial:
+        settings = _within_path(model, settings)
     subtree = chosen_subtree(replace(model, settings=settings))
     budget = model.settings.max_leaves
     if settings.is_guided:  # its budget alone made the grown tree, so the settings keep that
@@ -70,6 +72,20 @@ def _sized(model: Model, alpha: float | None, rule: str | None, leaves: int | No
     if not is_amount(alpha):
         raise ValueError(f"alpha must be a number of 0 or more, not {alpha!r}.")
     return settings._replace(alpha=alpha, max_leaves=None)
+
+
+def _within_path(model: Model, settings: Settings) -> Settings:
+    path, largest = model.path, int(model.path.n_leaves[0])
+    if settings.max_leaves is not None and settings.max_leaves <= largest:
+        return settings
+    if settings.max_leaves is None and (
+        settings.is_validated or path.in_path_units(float(settings.alpha or 0)) >= path.alphas[0]
+    ):
+        return settings._replace(max_leaves=largest)
+    raise ValueError(
+        f"This tree was grown only as far as max_leaves needed: to {largest:,} leaves, at alpha "
+        f"{path.in_user_units(path.alphas[0]):.4g}. For more, refit with a larger max_leaves."
+    )
 
 
 def _marked_by_hand(model: Model) -> Model:

@@ -13,7 +13,7 @@ from secateur.model.arrays import Bools, Floats, Ints, spans
 from secateur.model.path import TIE, PathArrays
 from secateur.model.schema import Schema
 from secateur.model.tree import UNDECIDED, Structure, Tree
-from secateur.settings import Settings
+from secateur.settings import ROWS_FOR_PARTIAL_PATH, Settings
 
 if TYPE_CHECKING:
     from secateur.tasks.base import Task
@@ -183,7 +183,7 @@ def difference_from_a_fit(model: Model) -> str | None:
 
 def tree_digest(model: Model) -> str:
     """Of the pruned tree: its splits, its nodes' figures and its decisions."""
-    return _digest(model, model.nodes, model.predictions[model.nodes].tolist())
+    return _digest(model, model.predictions[model.nodes].tolist())
 
 
 def short_digest(model: Model) -> str:
@@ -210,17 +210,19 @@ def short_digest(model: Model) -> str:
 
 def procedure_digest(model: Model) -> str:
     """Of the grown tree, which stands for the rows and the way of growing; and of its sizing."""
-    settings = model.settings
+    settings, is_split = model.settings, model.tree.is_split
     sizing = [settings.alpha, settings.max_leaves]
     sizing = [size if size is None or isinstance(size, str) else float(size) for size in sizing]
     rule = settings.rule if settings.is_validated else None
-    return _digest(model, slice(None), [*sizing, rule, model.task.risk_name])
+    if settings.max_leaves and model.tree.count[0] >= ROWS_FOR_PARTIAL_PATH:
+        # How far it was grown beyond the sizes that are allowed is of no account.
+        is_split = model.path.collapse_entry > np.argmax(model.path.n_leaves <= settings.max_leaves)
+    return _digest(replace(model, is_split=is_split), [*sizing, rule, model.task.risk_name])
 
 
-def _digest(model: Model, nodes: Ints | slice, other: object) -> str:
-    tree = model.tree
-    inner = tree.nodes[nodes][tree.is_split[nodes]]
-    splits = tree.splits[inner["split"]]
+def _digest(model: Model, other: object) -> str:
+    tree, nodes = model.tree, model.nodes
+    splits = tree.splits[tree.nodes["split"][model.is_split]]
     parts = splits["column"], splits["cut"], tree.count[nodes], tree.value[nodes], tree.risk[nodes]
     content = b"".join(part.astype(float).tobytes() for part in parts)
     return hashlib.sha256(content + repr(other).encode()).hexdigest()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -51,6 +51,21 @@ class PathArrays:
         """The entry that each rule chooses; none if there is no curve."""
         return {rule: choose_entry(self.curve, rule) for rule in RULES} if self.curve else {}
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether it lacks its largest entries, which `max_leaves` left no use for."""
+        return bool(self.alphas[0] > 0)
+
+    def up_to(self, n_leaves: int) -> PathArrays:
+        first = int(np.argmax(self.n_leaves <= n_leaves))
+        return replace(
+            self,
+            alphas=self.alphas[first:],
+            n_leaves=self.n_leaves[first:],
+            risks=self.risks[first:],
+            collapse_entry=np.maximum(self.collapse_entry - first, 0),
+        )
+
     def in_user_units(self, losses: Any) -> Any:
         with np.errstate(over="ignore"):
             return np.ldexp(losses, self.exponent)
@@ -62,6 +77,8 @@ class PathArrays:
     def entry_at(self, alpha: float) -> int:
         """The entry that is optimal at `alpha`, in path units. At a tie the smaller tree wins."""
         entry = int(np.searchsorted(self.alphas, alpha * (1 + TIE), side="right")) - 1
+        if entry < 0:  # of a partial path
+            return 0
         if entry + 1 == len(self.alphas):
             return entry
         # A breakpoint is a difference of risks, so its rounding error goes with their size.

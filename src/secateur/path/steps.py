@@ -96,7 +96,7 @@ class Steps(Sequence[Step]):
         self._is_grown_split = np.bincount(parent[1:], minlength=len(parent)) > 0
         # Splits that save nothing go at alpha 0, in a step that comes before the first entry.
         has_idle_splits = (self._is_grown_split & (path.collapse_entry == 0)).any()
-        self._entries = range(0 if has_idle_splits else 1, len(path.alphas))
+        self._entries = range(0 if has_idle_splits and not path.is_partial else 1, len(path.alphas))
 
     def __len__(self) -> int:
         return len(self._entries)

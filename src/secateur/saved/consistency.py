@@ -114,7 +114,7 @@ def _check_path(model: Model) -> None:
         _require(0 <= path.curve.first_allowed < n_entries, "its curve is out of range")
     _require(all(len(part) == n_entries for part in by_entry), "its path's arrays differ in length")
     _require(not path.curve or min(part.min() for part in by_entry[2:]) >= 0, "a loss is negative")
-    _require(n_entries and path.alphas[0] == 0, "its path does not start at 0")
+    _require(n_entries and path.alphas[0] >= 0, "its path starts below 0")
     _require(path.alphas[1:] > path.alphas[:-1], "its alphas do not rise")
     _require((entry >= 0) & (entry <= n_entries) & (tree.is_split | (entry == 0)), "a bad entry")
     _require(entry[1:] <= entry[tree.parent[1:]], "a node outlasts its parent")

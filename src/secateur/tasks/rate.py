@@ -44,7 +44,9 @@ class Rate(Task):
                 "Use criterion='squared_error' for a target that can be negative."
             )
         if not y.any():
-            raise ValueError("There is no rate to learn: the target y is 0 in every row.")
+            raise ValueError(
+                "There is no rate to learn or to judge: the target y is 0 in every row."
+            )
 
     def read_exposure(self, exposure: Any, y: Floats) -> Floats:
         if exposure is None:
@@ -85,7 +87,9 @@ class Rate(Task):
     def evidence_text(self, model: Model, node: int, names_class: bool = False) -> str:
         total, exposure = model.tree.totals[node]
         seen = f"amount {figure(total)}" if _is_amount(model.settings) else count_of(total, "event")
-        return f"{seen} in exposure {figure(exposure)}, {count_of(model.tree.count[node], 'row')}"
+        text = f"{seen} in exposure {figure(exposure)}, {count_of(model.tree.count[node], 'row')}"
+        is_taught = model.settings.is_guided and not model.before_refit and node
+        return f"{text}, observed rate {figure(total / exposure)}" if is_taught else text
 
     def node_columns(self, model: Model, nodes: Ints) -> dict[str, Any]:
         names = "amount" if _is_amount(model.settings) else "events", "exposure"

@@ -38,7 +38,7 @@ class Survival(Task):
     ) -> tuple[Task, NDArray[Any]]:
         pairs = read_survival(y, n_rows)
         if not pairs[:, 1].any():
-            raise ValueError("y has no events: every row is censored, so nothing can be learnt.")
+            raise ValueError("y has no events: every row is censored, so no hazard can be told.")
         time_name, event_name = _names(y)
         return replace(cls.of(settings, time_name), event_name=event_name), pairs
 

@@ -66,3 +66,14 @@ class Findings:
     is_optimistic: bool  # the rows are those that the tree learned from
     figures: dict[str, Estimate]
     positive: int | None = None  # the class that sensitivity is of
+    psi_by_chance: float = 0.0  # which rows like the tree's own pass one time in twenty
+    remarks: tuple[str, ...] = ()
+
+
+def shift_text(psi: float, by_chance: float) -> str:
+    """The customary limits of 0.1 and 0.25, where the rows are enough to tell."""
+    if psi < 0.1:
+        return "little change"
+    if psi <= by_chance:
+        return "no more change than chance gives so few rows"
+    return "a moderate change" if psi < 0.25 else "a large change"

@@ -130,7 +130,9 @@ class LeafIntervals(HasSections):
                 )
         note = "From fresh rows, with the drift from training."
         if not self.is_honest:
-            note = "Optimistic where these rows chose the splits. Refit the leaves on fresh rows."
+            note = (
+                "Optimistic, as these rows chose the splits. Leaves refitted on fresh rows are not."
+            )
         note += f" The first {_MOST_PRINTED} leaves." if len(self.leaves) > _MOST_PRINTED else ""
         return [Section("Leaf intervals", note, rows), *self._survival_sections(note)]
 

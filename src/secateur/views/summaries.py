@@ -145,7 +145,9 @@ def guidance_text(model: Model) -> str:
     text = "Guided: the splits come from an ensemble's predictions, at real and synthetic rows."
     if model.before_refit:
         return f"{text} All the figures here are of fresh rows."
-    return f"{text} Counts and observed figures are of real rows. Predictions also lean on it."
+    observed = "Counts and curves" if model.follow_up else "Counts and observed figures"
+    predicted = "Hazards" if model.follow_up else "Predictions"
+    return f"{text} {observed} are of real rows. {predicted} also lean on the ensemble."
 
 
 def band_rows(model: Model) -> list[list[str]]:

@@ -46,7 +46,7 @@ def evaluate_flags(parser: ArgumentParser) -> None:
 
 
 def run_evaluate(arguments: Namespace) -> None:
-    from secateur.cli.display import picture_saver, public_fields
+    from secateur.cli.display import picture_saver
     from secateur.fit.reporting import report_model
     from secateur.io.writing import write_table
 
@@ -57,15 +57,22 @@ def run_evaluate(arguments: Namespace) -> None:
         write_table([_predictions(evaluation, scored)], arguments.out)
     if arguments.report and model:
         report_model(model, arguments.report, results.values())
-    save_picture(evaluation._plot_all)
-    if not arguments.json:
+    if arguments.json:
+        say_json(_as_json(results))
+    else:
         say("\n\n".join(map(str, results.values())))
-        return
-    content = public_fields(results.pop("evaluation")) | {"baseline_loss": evaluation.baseline_loss}
+    save_picture(evaluation._plot_all)  # last, so that the figures stand if there is no chart
+
+
+def _as_json(results: dict[str, Any]) -> dict[str, Any]:
+    from secateur.cli.display import public_fields
+
+    evaluation = results["evaluation"]
+    content = public_fields(evaluation) | {"baseline_loss": evaluation.baseline_loss}
     del content["predictions"], content["probabilities"]
     if against := content["against"]:
         del against["predictions"], against["is_changed"]
-    say_json(content | {name: public_fields(result) for name, result in results.items()})
+    return content | {name: public_fields(x) for name, x in results.items() if x is not evaluation}
 
 
 def _of_saved_model(arguments: Namespace) -> _Judged:

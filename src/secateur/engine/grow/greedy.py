@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from secateur.engine.grow.grower import CELLS_PER_CALL, Grower, growth_params, join_pieces
+from secateur.engine.grow.reach import Reach, grow_to_reach
 from secateur.engine.grow.start import Start, place_start
 from secateur.engine.grow.structure import Grown
 from secateur.engine.presort.columns import SortedColumns
@@ -22,7 +23,7 @@ from secateur.model.arrays import Floats, Ints, Records
 from secateur.settings import Settings
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class GreedyBuilder:
     """A builder grows a tree on some rows of one table: on all of them, and then on each fold's."""
 
@@ -32,17 +33,42 @@ class GreedyBuilder:
     automatic_leaf_size: int
     start: Start
     events: Floats  # by row of the table; empty if there is no `min_events`
+    reach: Reach | None = None  # if the path is not wanted to its end
 
     can_share_threads: ClassVar[bool] = True
 
     def build(self, sample: Sample, workers: Workers) -> Grown:
         # In two steps, so that the grower's lists are freed before its pieces are joined.
-        pieces, rows = _grow_pieces(
-            self.grower(sample, workers), self.start, self.settings.grow, workers
-        )
+        pieces, rows, n_reached = self._grow_pieces(self.grower(sample, workers), workers)
         grown = workers.call(join_pieces, pieces, rows)
         self.columns.tidy_cuts(grown.splits)
-        return grown
+        return replace(grown, n_reached=n_reached) if n_reached else grown
+
+    def _grow_pieces(self, grower: Grower, workers: Workers) -> tuple[list[Output], Ints, int]:
+        rows, share = grower.training.rows, 1.0
+
+        def grow_some(pending: Records, cells: int = CELLS_PER_CALL) -> Records:
+            remaining = grower.grow_some(pending, cells, None if self.settings.grow else 0)
+            workers.advance(share * (_rows_in(pending) - _rows_in(remaining)) / len(rows))
+            return remaining
+
+        def grow_all(pending: Records) -> None:
+            nonlocal share
+            if workers.has_pool:
+                _share_out(grow_some, pending, workers)
+            while len(pending) and not workers.has_pool:
+                pending = grow_some(pending)
+            share = 0.0  # nodes that were put off have been counted
+
+        pending = grower.root()
+        if self.start.root:
+            leaves = place_start(grower, self.start).leaves()
+            pending = np.concatenate([leaf.job for leaf in leaves][::-1])
+        if self.reach:
+            n_reached = grow_to_reach(grower, pending, self.reach, grow_all)
+            return grower.pieces, rows, n_reached
+        grow_all(pending)
+        return grower.pieces, rows, 0
 
     def grower(self, sample: Sample, workers: Workers) -> Grower:
         n_columns = len(self.columns.column_info)
@@ -58,25 +84,6 @@ class GreedyBuilder:
             events=self.events,
             barred=self.start.barred,
         )
-
-
-def _grow_pieces(
-    grower: Grower, start: Start, grows: bool, workers: Workers
-) -> tuple[list[Output], Ints]:
-    def grow_some(pending: Records, cells: int = CELLS_PER_CALL) -> Records:
-        remaining = grower.grow_some(pending, cells, max_depth=None if grows else 0)
-        workers.advance((_rows_in(pending) - _rows_in(remaining)) / len(grower.training.rows))
-        return remaining
-
-    pending = grower.root()
-    if start.root:
-        pending = np.concatenate([leaf.job for leaf in place_start(grower, start).leaves()][::-1])
-    if workers.has_pool:
-        _share_out(grow_some, pending, workers)
-    else:
-        while len(pending):
-            pending = grow_some(pending)
-    return grower.pieces, grower.training.rows
 
 
 def _share_out(grow_some: Callable[..., Records], root: Records, workers: Workers) -> None:

@@ -19,10 +19,13 @@ from secateur.engine.split.histograms import Histogram
 from secateur.engine.split.state import (
     ANY_COLUMN,
     CANDIDATE,
+    CATEGORIES,
     GROWN,
     MAX_SURROGATES,
+    NODES,
     PENDING,
     RUN,
+    SPLITS,
     GrowthParams,
     Output,
     Training,
@@ -177,14 +180,12 @@ class Grower:
 def join_pieces(pieces: list[Output], rows: Ints) -> Grown:
     nodes, splits, categories = pieces[0][:3]
     if len(pieces) > 1:
-        n_splits = n_categories = 0
-        for piece in pieces:
-            piece.nodes["split"] += n_splits * (piece.nodes["split"] >= 0)
-            piece.splits["categories_start"] += n_categories
-            piece.splits["categories_stop"] += n_categories
-            n_splits += len(piece.splits)
-            n_categories += len(piece.categories)
         nodes, splits, categories = (_concatenate([piece[i] for piece in pieces]) for i in range(3))
+        sizes = np.array([piece.filled for piece in pieces])
+        before = sizes.cumsum(axis=0) - sizes
+        nodes["split"] += before[:, SPLITS].repeat(sizes[:, NODES]) * (nodes["split"] >= 0)
+        for end in ("categories_start", "categories_stop"):
+            splits[end] += before[:, CATEGORIES].repeat(sizes[:, SPLITS])
         preorder = np.argsort(nodes["start"].astype(np.int64) << 32 | nodes["depth"], kind="stable")
         nodes = nodes.take(preorder)
         if (np.diff(preorder) < 0).any():
@@ -256,14 +257,15 @@ def new_output(
         nodes=np.empty(n_nodes, GROWN),
         splits=np.empty(n_nodes + MAX_SURROGATES + params.n_runner_ups, SPLIT),
         categories=np.empty(2 * layout.n_category_slots + categories_per_node * n_nodes, np.int32),
-        filled=np.zeros(3, np.int64),
+        put_off=np.empty(n_nodes if params.floor >= 0 else 0, PENDING),
+        filled=np.zeros(4, np.int64),
     )
 
 
 def written_part(output: Output) -> Output:
     """A copy without the room to spare. It goes by bytes, as NumPy copies records by the field."""
-    nodes, splits, categories = (
-        part[:size].view(np.uint8).copy().view(part.dtype)
-        for part, size in zip(output[:3], output.filled.tolist(), strict=True)
+    nodes, splits, categories, put_off = (
+        part[:size].view(np.uint8).copy().view(part.dtype) if len(part) else part
+        for part, size in zip(output[:4], output.filled.tolist(), strict=True)
     )
-    return Output(nodes, splits, categories, output.filled)
+    return Output(nodes, splits, categories, put_off, output.filled)

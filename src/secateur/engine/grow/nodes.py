@@ -23,6 +23,7 @@ from secateur.engine.split.state import (
     MAX_SURROGATES,
     NO_GAIN,
     NODES,
+    PUT_OFF,
     SPLIT_TIE,
     SPLITS,
     GrowthParams,
@@ -72,6 +73,11 @@ def grow_nodes(
         node["value"], node["loss"], is_pure = load_node(criterion, rows, lowest, highest)
         count = load_counts(training.counts, rows, work.counts)
         if is_pure or count < params.min_split or depth >= params.max_depth:
+            continue
+        if node["loss"] <= params.floor:
+            output.put_off[output.filled[PUT_OFF]] = job
+            output.filled[PUT_OFF] += 1
+            output.filled[NODES] -= 1
             continue
         _load_rows(training, rows, work)
         if params.varies_columns:
@@ -181,7 +187,7 @@ def child_bounds(
 @inlined
 def _has_room(output: Output, params: GrowthParams, n_categories: int) -> bool:
     return bool(
-        output.filled[NODES] < len(output.nodes)
+        output.filled[NODES] + output.filled[PUT_OFF] < len(output.nodes)
         and output.filled[SPLITS] + MAX_SURROGATES + params.n_runner_ups < len(output.splits)
         and output.filled[CATEGORIES] + 2 * n_categories <= len(output.categories)
     )

@@ -176,7 +176,7 @@ def _divide(
     output, work = new_output(grower.columns.layout, grower.params, 1), grower.idle[-1][1]
     output.nodes[0], output.splits[0] = np.zeros(1, GROWN)[0], split[0]
     output.categories[: len(categories)] = categories
-    output.filled[:] = 1, 1, len(categories)
+    output.filled[:] = 1, 1, len(categories), 0
     for name in ("start", "stop", "depth"):
         output.nodes[name] = node.job[name]
     output.nodes["value"], output.nodes["loss"] = node.estimate(node.rows)

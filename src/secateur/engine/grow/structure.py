@@ -28,6 +28,7 @@ class Grown:
     categories: Ints
     parent: Ints
     rows: Ints  # of the table; each node's are its stretch of these
+    n_reached: int = 0  # if growth stopped early, the leaves up to which its path is the whole's
     class_shares: Floats | None = None  # the values of 3 or more classes, if not those of the rows
 
     def numbered(self) -> tuple[Structure, Ints]:
@@ -161,7 +162,8 @@ def fall_in_loss(parent: Ints, loss: Floats) -> Floats:
 
 def assemble(grown: Grown, target: Target, sample: Sample) -> tuple[Tree, PathArrays]:
     tree = describe_nodes(grown, target, sample)
-    return number_along_path(tree, target.exponent, grown.nodes["is_given"].nonzero()[0])
+    tree, path = number_along_path(tree, target.exponent, grown.nodes["is_given"].nonzero()[0])
+    return tree, path.up_to(grown.n_reached) if grown.n_reached else path
 
 
 def describe_nodes(grown: Grown, target: Target, sample: Sample) -> Tree:

@@ -74,6 +74,7 @@ class GrowthParams(NamedTuple):
     uses_surrogates: bool
     n_runner_ups: int
     chain_depth: int  # from which a lopsided cut is moved to the middle
+    floor: float = -1.0  # a node of at most this loss is put off, and not written
     varies_columns: bool = False  # as in a forest: each node takes any row of `Training.barred`
 
 
@@ -118,7 +119,8 @@ class Output(NamedTuple):
     nodes: Records  # of GROWN
     splits: Records  # of SPLIT
     categories: Ints
+    put_off: Records  # of PENDING
     filled: Ints  # how many of each are written
 
 
-NODES, SPLITS, CATEGORIES = 0, 1, 2  # places in Output.filled
+NODES, SPLITS, CATEGORIES, PUT_OFF = range(4)  # places in Output.filled

@@ -28,7 +28,7 @@ _RUNNER_UPS = 3  # the columns, besides the best, whose splits are grown out at 
 _WEAKEST_GAIN = 0.2  # that is grown out, as a share of the weakest that the greedy tree would keep
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class GuidedBuilder(GreedyBuilder):
     schema: Schema
     units: Ints | None

@@ -48,8 +48,12 @@ def draw_survival(model: Model, ax: Axes | None = None, title: str | None = None
         is_marked = any(UNKNOWN_MARK in group.rule for group in groups)
         if footnote := f"{note} {unknown_legend(model) if is_marked else ''}".strip():
             axes.plot([], [], " ", label=textwrap.fill(footnote, _LEGEND_WIDTH))
-        place: dict[str, Any] = {} if ax else {"loc": "upper left", "bbox_to_anchor": (1.03, 1)}
-        for text in axes.legend(frameon=False, fontsize=8, labelspacing=0.8, **place).get_texts():
+        place: dict[str, Any] = (
+            {"loc": "lower left", "fontsize": 7}
+            if ax
+            else {"loc": "upper left", "bbox_to_anchor": (1.03, 1), "fontsize": 8}
+        )
+        for text in axes.legend(frameon=False, labelspacing=0.7, **place).get_texts():
             text.set(**AS_TEXT)
     return with_fonts(chart)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from secateur.model.conditions import branches
 from secateur.model.fitted import Model
-from secateur.views.findings import TAIL, Estimate, Findings
+from secateur.views.findings import TAIL, Estimate, Findings, shift_text
 from secateur.views.intervals import wilson
 from secateur.views.phrases import count_of, figure, listed, plain
 from secateur.views.summaries import decision_text, percent, rows_name, value_digits
@@ -61,8 +61,8 @@ def how_groups_differ(model: Model) -> str:
         best, worst = (figure(x) if x < np.inf else "not reached" for x in medians)
         return (
             f"The hazard runs from {shown(lowest)} times that of all cases in group [{lowest}], to "
-            f"{shown(highest)} times in [{highest}]. The median time to the event, in "
-            f"{time_text(model)}, is {best} in the first and {worst} in the second."
+            f"{shown(highest)} times in [{highest}]. The median {time_text(model)} until the "
+            f"event is {best} in the first and {worst} in the second."
         )
     return (
         f"The {task.quantity(index)} runs from {shown(lowest)} in group [{lowest}] to "
@@ -80,7 +80,7 @@ def why(model: Model) -> Iterator[str]:
         yield f"A group is given {rule}."
     else:
         index = task.shown_index(model, 0)
-        case, other = plain(classes[index]), plain(classes[1 - index])
+        case, other = _named(classes[index]), _named(classes[1 - index])
         if task.operating_point:
             yield decision_text(model)
         elif task.costs is None:
@@ -94,7 +94,7 @@ def why(model: Model) -> Iterator[str]:
                 + (f", even if most of its cases are {other}." if missed > alarm else ".")
             )
         flagged = model.leaves[model.predictions[model.leaves] == classes[index]]
-        share = percent(min(model.tree.weight[flagged].sum() / model.tree.weight[0], 1))
+        share = percent(model.tree.count[flagged].sum() / model.tree.count[0])
         if len(flagged):
             are = "group is" if len(flagged) == 1 else "groups are"
             yield f"{len(flagged):,} {are} called {case}, with {share} of the {rows_name(model)}."
@@ -102,17 +102,26 @@ def why(model: Model) -> Iterator[str]:
             riskier = model.leaves[
                 model.tree.value[model.leaves, index] > model.tree.value[0, index]
             ]
-            yield f"No group is called {case}, so the tree serves only to rank cases by their risk."
+            yield f"No group is called {case}."
             if len(riskier):
-                parts = model.tree.weight, model.tree.totals[:, index]
+                yield "So the tree serves only to rank cases by their risk."
+                parts = model.tree.count, model.tree.totals[:, index]
                 rows, cases = (percent(min(x[riskier].sum() / (x[0] or 1), 1)) for x in parts)
                 yield (
                     f"The groups of above-average risk hold {rows} of the {rows_name(model)}, and "
                     f"{cases} of the {case} cases among them."
                 )
+    if model.tree.weight[0] != model.tree.count[0]:
+        yield "The rows have weights, and the probabilities and rates here follow them."
     if priors := model.settings.priors:
         mix = listed([f"{percent(x)} {plain(label)}" for label, x in [*priors.items()][:8]])
         yield f"The probabilities are for a population that is {mix}, whatever the rows were."
+
+
+def _named(label: Any) -> str:
+    """A class that is a number would run into the figures around it."""
+    text = plain(label)
+    return text if text[:1].isalpha() else f"“{text}”"
 
 
 def how_well(model: Model, found: Findings) -> Iterator[str]:
@@ -126,25 +135,36 @@ def how_well(model: Model, found: Findings) -> Iterator[str]:
         return name in figures and not np.isnan(figures[name].value)
 
     if classes is not None and found.positive is not None:
-        case, other = plain(classes[found.positive]), plain(classes[1 - found.positive])
-        if has("precision") and has("sensitivity") and has("specificity"):
+        case, other = _named(classes[found.positive]), _named(classes[1 - found.positive])
+        if not has("sensitivity"):
+            yield f"There was no {case} case among these rows."
+        elif has("precision"):
+            yield f"It catches {stated('sensitivity')} of the {case} cases."
+        else:
+            yield f"It calls none of these cases {case}, and so catches none."
+        if has("specificity") and (has("precision") or not has("sensitivity")):
             value, low, high = figures["specificity"]
             alarms = stated("specificity", Estimate(1 - value, 1 - high, 1 - low))
-            yield f"It catches {stated('sensitivity')} of the {case} cases."
-            yield f"It also calls {alarms} of the {other} cases {case}."
+            yield f"It wrongly calls {alarms} of the {other} cases {case}."
+        if has("precision") and has("sensitivity"):
             yield f"Of the cases that it calls {case}, {stated('precision')} are {case}."
         if has("auc"):
             yield f"Its AUC is {stated('auc')}: 0.5 is chance, and 1 ranks every {case} case first."
     elif has("accuracy"):
         yield f"It gives the right class for {stated('accuracy')} of the cases."
+    if has("cost"):
+        yield f"Its mistakes cost {stated('cost')} for each case."
+    if has("share_at_or_below"):
+        yield f"{stated('share_at_or_below')} of the cases were at or below their prediction."
     if has("concordance"):
         yield (
             f"Its concordance is {stated('concordance')}: how often, of two cases, the one that "
             "has the event first is given the higher hazard. 0.5 is chance."
         )
-    if has("mae"):
+    is_central = "share_at_or_below" not in figures
+    if has("mae") and is_central:
         yield f"On average it is off by {stated('mae')}."
-    if has("r2"):
+    if has("r2") and is_central:
         yield f"Its R² is {stated('r2')}: 0 is no better than the mean, and 1 is perfect."
     if has("observed_over_expected"):
         yield f"The actual total was {stated('observed_over_expected')} times what it expected."
@@ -152,14 +172,9 @@ def how_well(model: Model, found: Findings) -> Iterator[str]:
         yield f"It explains {stated('explained')} of the variation (deviance) among cases."
     if has("psi") and not found.is_optimistic:
         psi = figures["psi"].value
-        shift = (
-            "much as before"
-            if psi < 0.1
-            else "somewhat otherwise"
-            if psi < 0.25
-            else "very differently"
-        )
-        yield f"These rows spread over the groups {shift} (PSI {psi:.3f})."
+        verdict = shift_text(psi, found.psi_by_chance)
+        yield f"In how these rows spread over the groups, there is {verdict} (PSI {psi:.3f})."
+    yield from found.remarks
 
 
 def own_findings(model: Model) -> Findings:
@@ -205,7 +220,7 @@ def own_findings(model: Model) -> Findings:
 def validation_text(model: Model) -> str:
     """What the folds that chose the size say of new rows."""
     curve, entry, path = model.path.curve, model.entry, model.path
-    if curve is None or entry is None or model.n_leaves == 1:
+    if curve is None or entry is None or entry == len(path.alphas) - 1:
         return ""
     loss, se, root = path.in_user_units([curve.loss[entry], curve.se[entry], curve.loss[-1]])
     value, interval = Estimate(loss, max(loss - 1.96 * se, 0), loss + 1.96 * se).texts()

@@ -124,7 +124,9 @@ def _brief(model: Model, results: list[Any]) -> Iterator[Markup]:
     if found.is_optimistic:
         yield tag("p", brief.validation_text(model) or "No rows were held out to try it on.")
     advice = " For all of these figures on new rows, give the report an evaluation."
-    yield note("In brackets are 95% intervals." + (advice if found.is_optimistic else ""))
+    yield note(
+        "In brackets are 95% intervals." + ("" if evaluated or model.before_refit else advice)
+    )
     yield from map(note, caveats(model))
 
 

@@ -11,6 +11,7 @@ from secateur.model.fitted import Model
 from secateur.views.phrases import count_of, figure
 from secateur.views.report.charts import Chart
 
+_FEW_LEVELS = 12
 FEWEST_ROWS = 5  # in a node beyond the shipped tree, or the page would show single people's targets
 
 
@@ -23,7 +24,12 @@ class Sizes:
 
     @classmethod
     def of(cls, model: Model, skipped: list[Model], most_leaves: int) -> Sizes:
-        path, is_small = model.path, model.tree.count < FEWEST_ROWS
+        path, tree = model.path, model.tree
+        sizes = tree.splits["categories_stop"] - tree.splits["categories_start"]
+        n_levels = np.append(sizes, 0)[np.where(tree.is_split, tree.nodes["split"], -1)]
+        # A long list of levels with a few rows each may be a list of people.
+        names_people = (n_levels > _FEW_LEVELS) & (FEWEST_ROWS * n_levels > tree.count)
+        is_small = (tree.count < FEWEST_ROWS) | names_people[tree.parent]
         is_small[model.nodes] = False
         first = path.collapse_entry[model.tree.parent[is_small]].max(
             initial=0
@@ -80,8 +86,8 @@ def _stop(model: Model, chart: Chart, n_leaves: int, entry: int | None) -> dict[
     else:
         if curve:
             loss = curve.loss[entry]
-            facts.append(("on held-out rows", f"{shown(loss)} ± {shown(curve.se[entry])}"))
-        facts.append(("alpha from", shown(path.alphas[entry])))
+            facts.append(("in cross-validation", f"{shown(loss)} ± {shown(curve.se[entry])}"))
+        facts.append(("price of a leaf (alpha)", shown(path.alphas[entry])))
     x, y = chart.place(n_leaves, loss)
     return {
         "leaves": n_leaves,
