@@ -9,7 +9,6 @@ import numpy as np
 from secateur.data.encoding import Encoder
 from secateur.data.tables import as_table
 from secateur.engine.predict import Router
-from secateur.engine.workers import thread_count
 from secateur.model.arrays import Ints
 from secateur.model.fitted import Model
 from secateur.views.explanation import Explanation
@@ -24,7 +23,7 @@ class Predictor:
         self.encoder, self.router = Encoder.of(model), Router(model.tree, model.is_split)
 
     def leaves(self, X: Any, n_jobs: int | None = None) -> Ints:
-        return self.router.leaves(self.encoder.encode_lazily(as_table(X)), thread_count(n_jobs))
+        return self.router.leaves(self.encoder.encode_lazily(as_table(X)), n_jobs)
 
     def paths(self, X: Any, n_jobs: int | None = None) -> csr_matrix:
         from scipy.sparse import csr_matrix
@@ -40,6 +39,6 @@ class Predictor:
 
     def explain(self, X: Any, label: Any = None, n_jobs: int | None = None) -> Explanation:
         model, table = self.model, self.encoder.encode(as_table(X))
-        leaves = self.router.leaves(table, thread_count(n_jobs))
+        leaves = self.router.leaves(table, n_jobs)
         routes = self.router.routes(model.tree.parent, table, leaves)
         return Explanation(model, leaves, routes, model.task.class_index(label))

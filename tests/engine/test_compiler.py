@@ -33,7 +33,7 @@ def test_each_signature_has_a_cache_file_of_its_own():
 
 TINY_JOB = """
 import secateur
-from secateur.engine.jit.compiler import on_compile
+from secateur.engine.jit.marks import on_compile
 
 compiled = []
 with on_compile(lambda: compiled.append(1)):

@@ -117,7 +117,7 @@ def test_several_first_runs_at_once_leave_a_cache_that_works(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     first = [python(SMALL_FIT, env=environment) for _ in range(2)]
     assert [process.communicate()[0] for process in first] == ["[1.5 9. ]\n"] * 2
-    watched = "from secateur.engine.jit.compiler import on_compile\n"
+    watched = "from secateur.engine.jit.marks import on_compile\n"
     watched += f"with on_compile(lambda: print('compiling')): exec({SMALL_FIT!r})"
     assert python(watched, env=environment).communicate()[0] == "[1.5 9. ]\n"
 

@@ -61,7 +61,7 @@ def _note_compiling() -> None:
 @contextmanager
 def working(label: str) -> Iterator[None]:
     """Say when code is being compiled, and show a bar on a terminal once the work is long."""
-    from secateur.engine.jit.compiler import on_compile
+    from secateur.engine.jit.marks import on_compile
     from secateur.engine.workers import on_progress
 
     started = time.monotonic()

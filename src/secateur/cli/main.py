@@ -9,8 +9,10 @@ import sys
 import textwrap
 import warnings
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, NoReturn
 
 from secateur import __version__
 from secateur.cli.commands import export, fit, judge, predict, saved
@@ -80,7 +82,7 @@ def main(words: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: remark(str(message))
-            _load_core()
+            _load_core(given)
             arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -95,13 +97,38 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _load_core() -> None:
+def _load_core(given: dict[str, Any]) -> None:
     """What the libraries make on import lasts for good, so the collector need never sweep it."""
     gc.disable()
     try:
-        # Numba before Arrow: a wheel of Arrow loads the system's C++ library, which can be too old
-        # for a Numba from conda.
-        import secateur.cli.display  # noqa: F401
+        import_module("secateur.cli.display")
+        source = given.get("data") or given.get("verify") or given.get("connection")
+        if source and not os.path.isdir(source):
+            # Numba before Arrow: a wheel of Arrow loads the system's C++ library, which can be too
+            # old for a Numba from conda.
+            with _hidden("scipy.linalg"):
+                import_module("numba.np.arraymath")
+            with _hidden("pandas"):
+                import_module("pyarrow").array([])
+            import_module("secateur.cli.training_table")
+        elif source:
+            import_module("numba")
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Numba and Arrow look once for a library that we do not need, and that is slow to load."""
+
+    class Refusal:
+        def find_spec(self, name: str, *_: Any) -> None:
+            if name == module:
+                raise ModuleNotFoundError(name=name)
+
+    sys.meta_path.insert(0, finder := Refusal())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)

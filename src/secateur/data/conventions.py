@@ -38,10 +38,11 @@ class Conventions:
     separator: str | None = None
     _possible: dict[str, set[str]] = field(default_factory=dict)  # by column, over all batches
     _chosen: dict[str, Any] = field(default_factory=dict)
+    _sure: set[str] = field(default_factory=set)  # the styles that some column must have
 
     def read(self, readings: Sequence[Reading]) -> tuple[dict[str, pa.Array], list[CellError]]:
         """The values of the columns that can be read, and a fault for each of the others."""
-        in_doubt = [reading.column.name for reading in readings if not self._is_settled(reading)]
+        in_doubt = {reading.column.name for reading in readings if not self._is_settled(reading)}
         values, faults = {}, []
         for reading in readings:
             name = reading.column.name
@@ -77,16 +78,13 @@ class Conventions:
         styles = column.styles(kind)
         possible = self._possible.get(column.name, styles)
         self._possible[column.name] = styles = (styles & possible) or possible
+        self._sure |= styles if len(styles) == 1 else set()
         self._chosen[column.name] = min(styles, key=_STYLES[kind].index)
         return column.difference(kind, styles) is None
 
     def _shown_by_table(self, name: str, kind: str) -> str | None:
         """The one style that a column can have, or that all the columns which are sure share."""
-        possible = self._possible[name]
-        sure = [
-            styles for styles in self._possible.values() if len(styles) == 1 and styles <= possible
-        ]
-        styles = set().union(*sure)
+        styles = self._sure & self._possible[name]
         return styles.pop() if len(styles) == 1 else None
 
     def _settle(self, reading: Reading) -> None:
@@ -100,6 +98,7 @@ class Conventions:
             assert index is not None
             column.refuse(index, _ambiguity(kind, possible), AmbiguousCellError)
         self._possible[column.name], self._chosen[column.name] = {style}, style
+        self._sure.add(style)
 
     def _learned(self, reading: Reading) -> str | None:
         learned = reading.learned or Notation()

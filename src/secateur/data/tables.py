@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,6 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 from secateur.data.cells import Cells, cells_of_array, cells_of_pandas, cells_of_series
 from secateur.model.schema import Notation
@@ -41,7 +41,7 @@ def as_table(X: Any) -> Table:
         raise ValueError(
             "Only fit, predict, predict_proba and apply take a Dask frame. Pass X.compute()."
         )
-    if issparse(X):
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         raise ValueError("X is sparse, and a tree here needs dense columns. Pass X.toarray().")
     try:
         frame = nw.from_native(X, pass_through=True)
@@ -104,6 +104,12 @@ def _frame_table(frame: nw.DataFrame[Any]) -> Table:
             }
         elif frame.implementation.is_polars():
             present = {_POLARS_KINDS.get(t.__name__, "O") for t in set(map(type, native.dtypes))}
+        elif frame.implementation.is_pyarrow() and {*map(str, native.schema.types)} == {"double"}:
+            return (
+                np.array([column.to_numpy() for column in native.columns]).T
+                if "f" in kinds
+                else None
+            )
         else:
             return None
         return native.to_numpy() if present <= set(kinds) else None

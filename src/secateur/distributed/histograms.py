@@ -3,7 +3,7 @@
 import numpy as np
 
 from secateur.engine.grow.nodes import heavier_side, load_counts, load_node
-from secateur.engine.jit.compiler import kernel, wide
+from secateur.engine.jit.marks import kernel, wide
 from secateur.engine.presort.row_lists import start_of_last_run
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.scan import NodeConstraints

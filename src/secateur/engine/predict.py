@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, kernel, wide
 from secateur.engine.jit.instructions import prefetch
-from secateur.engine.workers import Workers
+from secateur.engine.jit.marks import helper, inlined, kernel, wide
+from secateur.engine.workers import Workers, thread_count
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.tree import (
     BY_CUT,
@@ -89,7 +89,7 @@ class Router:
             self._packed_sides = np.zeros(len(self.steps), np.int64)
             self._packed_sides[inner] = _pack_sides(splits, tree.categories)
 
-    def leaves(self, table: RowSource, n_threads: int = 1) -> Ints:
+    def leaves(self, table: RowSource, n_jobs: int | None = 1) -> Ints:
         """The leaf of each row. The table must have every column of the schema."""
         n_rows, n_columns = table.shape
         reached, size = np.empty(n_rows, np.int32), _CELLS_PER_CALL // n_columns + 1
@@ -97,7 +97,7 @@ class Router:
             self._route(table[:], reached)
             return reached
         parts = [slice(row, row + size) for row in range(0, n_rows, size)]
-        with Workers(n_threads, n_rows) as workers:
+        with Workers(thread_count(n_jobs), n_rows) as workers:
 
             def route_share(thread: int) -> None:
                 for part in parts[thread :: workers.n_threads]:

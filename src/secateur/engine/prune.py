@@ -19,7 +19,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, kernel, wide
+from secateur.engine.jit.marks import helper, kernel, light_kernel, wide
 from secateur.engine.tree_sums import clear_below_leaves
 from secateur.model.arrays import Bools, Floats, Ints, Records
 from secateur.model.fitted import Model
@@ -114,7 +114,7 @@ def group_ties(
     return last + 1
 
 
-@kernel
+@light_kernel
 def fill_least_risks(left: Ints, risk: Floats, starts: Ints, least: Floats) -> None:
     """`least[starts[node] + s]` becomes the least risk of the node's branch with s splits."""
     for node in range(len(left) - 1, -1, -1):
@@ -147,7 +147,7 @@ def splits_for_first(first: Floats, second: Floats, n_splits: int, least: float)
     return share
 
 
-@kernel
+@light_kernel
 def trace_subtree(left: Ints, starts: Ints, least: Floats, n_splits: Ints, is_split: Bools) -> None:
     """Share out `n_splits[0]` down the tree."""
     for node in range(len(left)):
@@ -248,7 +248,7 @@ def least_risk_by_size(left: Ints, risk: Floats, max_leaves: int) -> Floats:
     return least[: starts[1]]
 
 
-@kernel
+@light_kernel
 def count_leaves(left: Ints, n_leaves: Ints) -> None:
     for node in range(len(left) - 1, -1, -1):
         n_leaves[node] = n_leaves[left[node]] + n_leaves[left[node] + 1] if left[node] else 1

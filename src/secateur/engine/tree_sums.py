@@ -1,6 +1,6 @@
 """Passes over a tree in which each parent comes before its children."""
 
-from secateur.engine.jit.compiler import kernel
+from secateur.engine.jit.marks import kernel, light_kernel
 from secateur.model.arrays import Bools, Floats, Ints
 
 
@@ -20,7 +20,7 @@ def add_children_to_parents(parent: Ints, table: Floats) -> None:
             table[parent[node], index] += table[node, index]
 
 
-@kernel
+@light_kernel
 def clear_below_leaves(parent: Ints, is_split: Bools) -> None:
     for node in range(1, len(parent)):
         is_split[node] &= is_split[parent[node]]

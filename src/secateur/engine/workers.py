@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -10,8 +11,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
-
-import joblib
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,7 +35,9 @@ def on_progress(watcher: Callable[[float], None]) -> Iterator[None]:
 
 
 def is_on_cluster() -> bool:
-    backend, _ = joblib.parallel.get_active_backend()
+    if "joblib" not in sys.modules:
+        return False
+    backend, _ = sys.modules["joblib"].parallel.get_active_backend()
     return type(backend).__name__ == "DaskDistributedBackend" and not backend.nesting_level
 
 
@@ -119,6 +120,8 @@ class Workers:
         """As `map`, for whole trees. Under joblib's Dask backend they grow on the cluster."""
         if not (self._may_use_cluster and is_on_cluster()):
             return self.map(function, items)
+        import joblib
+
         parcel = _Parcel(function)
         results: list[Result] = joblib.Parallel(n_jobs=-1, batch_size=1)(
             joblib.delayed(_Parcel.call)(parcel, item) for item in items
@@ -172,4 +175,6 @@ def thread_count(n_jobs: int | None) -> int:
 
 @cache
 def _cores() -> int:
+    import joblib
+
     return int(joblib.cpu_count())

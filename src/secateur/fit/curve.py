@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from secateur.engine.jit.compiler import kernel
+from secateur.engine.jit.marks import kernel
 from secateur.engine.predict import Router
 from secateur.engine.target import Target
 from secateur.engine.workers import Workers

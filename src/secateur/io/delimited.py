@@ -25,7 +25,8 @@ from secateur.model.spellings import folded
 
 _SEPARATORS = ",;\t|"
 _BYTES_SAMPLED = 1 << 24
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES, _BLOCK_LINES = 1 << 22, 500  # the larger, since each block costs for each column
+_HEAD_BYTES, _FEWEST_HEAD_LINES = 1 << 21, 20  # of a very wide file, fewer lines are searched
 _MOST_NOTES = 100
 LONGEST_CELL = 1 << 20
 
@@ -48,7 +49,10 @@ class DelimitedFile(Source):
         csv.field_size_limit(LONGEST_CELL)
         self._path, self.origin, self._is_gzipped = path, origin, is_gzipped
         self._encoding = options.encoding or self._likely_encoding()
-        head = list(islice(self._lines(), ROWS_SEARCHED))
+        head = list(islice(self._lines(), _FEWEST_HEAD_LINES))
+        self._line_length = max(map(len, head), default=1)
+        n_lines = min(max(_HEAD_BYTES // self._line_length, len(head)), ROWS_SEARCHED)
+        head = list(islice(self._lines(), n_lines))
         self.separator = options.separator or _likely_separator(head, wanted)
         self._spacing = Spacing(head, wanted) if self.separator == " " else None
         self._has_padded_quotes = bool(re.search(f'{re.escape(self.separator)} +"', "".join(head)))
@@ -99,7 +103,7 @@ class DelimitedFile(Source):
                     column_names=keys,
                     skip_rows=self._header_end,
                     encoding=self._encoding,
-                    block_size=_BLOCK_BYTES,
+                    block_size=min(max(_BLOCK_BYTES, _BLOCK_LINES * self._line_length), 1 << 28),
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),

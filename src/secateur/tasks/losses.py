@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from secateur.engine.jit.compiler import inlined
+from secateur.engine.jit.marks import inlined
 from secateur.model.arrays import Floats
 
 TINY = np.finfo(float).tiny  # inside a logarithm, it makes 0 log 0 come out as 0

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from secateur.data.vectors import TARGET, name_of, read_numbers, refuse_rows
 from secateur.engine.split.criteria import Criterion
@@ -99,7 +99,9 @@ class Rate(Task):
         """Jeffreys' interval, for as many Poisson events as would vary as the leaf's rows do."""
         totals, tail = model.tree.totals[model.leaves], precision.tail
         events, exposure = totals.T * precision.per_weight
-        low, high = (special.gammaincinv(events + 0.5, q) / exposure for q in (tail, 1 - tail))
+        low, high = (
+            scipy.special.gammaincinv(events + 0.5, q) / exposure for q in (tail, 1 - tail)
+        )
         return Intervals(totals[:, 0] / totals[:, 1], low * (events > 0), high)
 
 

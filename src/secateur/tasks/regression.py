@@ -6,8 +6,8 @@ import copy
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from secateur.data.vectors import TARGET, name_of, read_numbers
 from secateur.engine.split.criteria import Criterion
@@ -94,7 +94,7 @@ class Regression(Task):
         totals, freedom = model.tree.totals[model.leaves], precision.n_units - 1
         mean = totals[:, 1] if totals.shape[1] == 2 else model.tree.value[model.leaves, 0]
         error = totals[:, 0] * np.sqrt(precision.dispersion / freedom)
-        reach = -special.stdtrit(freedom, precision.tail) * error
+        reach = -scipy.special.stdtrit(freedom, precision.tail) * error
         return Intervals(mean, mean - reach, mean + reach)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from secateur.data.cells import cells_of_array
 from secateur.data.tables import as_table
 from secateur.data.vectors import as_numbers, refuse_rows
-from secateur.engine.jit.compiler import helper, kernel
+from secateur.engine.jit.marks import helper, kernel
 from secateur.engine.predict import Router
 from secateur.engine.target import Target
 from secateur.model.arrays import Floats, Ints

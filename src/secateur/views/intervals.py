@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model, tree_digest
@@ -229,7 +229,7 @@ def survival_bands(model: Model, level: float = 0.95) -> dict[int, Band]:
 
 def wilson(share: Any, size: Any, tail: float) -> tuple[Any, Any]:
     """The interval of a share of so many independent rows."""
-    z = -special.ndtri(tail)
+    z = -scipy.special.ndtri(tail)
     with np.errstate(all="ignore"):
         middle = (share + z * z / (2 * size)) / (1 + z * z / size)
         reach = z * np.sqrt(share * (1 - share) / size + (z / size / 2) ** 2) / (1 + z * z / size)
@@ -250,4 +250,6 @@ def precision_of(model: Model, level: float) -> Precision:
 
 def _allowing_for_few(n_units: Floats, tail: float) -> Floats:
     """A variance that is estimated from few units is itself unsure (Korn and Graubard 1998)."""
-    return (n_units - 1) * (special.ndtri(tail) / special.stdtrit(n_units - 1, tail)) ** 2
+    return (n_units - 1) * (
+        scipy.special.ndtri(tail) / scipy.special.stdtrit(n_units - 1, tail)
+    ) ** 2

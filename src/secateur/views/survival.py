@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from secateur.model.arrays import Floats
 from secateur.model.fitted import Model, SurvivalCurve
@@ -30,7 +30,7 @@ class Band:
         with np.errstate(all="ignore"):
             terms = curve.events / (curve.at_risk * (curve.at_risk - curve.events) * per_weight)
             error = np.sqrt(terms.cumsum()) / np.log(curve.survival)
-            stretch = np.exp(special.ndtri(tail) * error)
+            stretch = np.exp(scipy.special.ndtri(tail) * error)
             inner = np.where((curve.survival > 0) & (curve.survival < 1), curve.survival, np.nan)
             return cls(curve, inner**stretch, inner ** (1 / stretch))
 
@@ -79,7 +79,7 @@ def hazard_ratios(model: Model, per_weight: float, tail: float) -> Floats | None
         if np.abs(step).max(initial=0) < 1e-9:
             break
     with np.errstate(over="ignore"):
-        reach = -special.ndtri(tail) * errors
+        reach = -scipy.special.ndtri(tail) * errors
         ratios[has_events] = np.exp(log_ratios[:, None] + reach[:, None] * [0, -1, 1])
     return ratios
 

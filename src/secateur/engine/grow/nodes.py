@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, kernel, wide
+from secateur.engine.jit.marks import helper, inlined, kernel, wide
 from secateur.engine.presort.row_lists import GOES_LEFT, copy_items, partition
 from secateur.engine.presort.sorting import list_by_codes
 from secateur.engine.split.criteria import Criterion

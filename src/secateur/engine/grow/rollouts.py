@@ -19,7 +19,7 @@ import numpy as np
 from secateur.engine.grow.grower import Grower
 from secateur.engine.grow.start import Placed
 from secateur.engine.grow.structure import Grown, PartialTree
-from secateur.engine.jit.compiler import kernel
+from secateur.engine.jit.marks import kernel
 from secateur.engine.prune import (
     combine_branches,
     first_least,

@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. Only this, `pipelines` and `instructions` import Numba.
+"""How kernels are compiled and cached. Only this, `pipelines` and `lowering` import Numba.
 
 Numba's own disk cache can return stale or foreign code: it ignores edits to a callee in another
 file, and two processes that save different signatures of one function can cross their entries. So
@@ -11,24 +11,21 @@ import functools
 import gc
 import hashlib
 import inspect
-import operator
 import os
 import re
-import threading
 import zlib
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.extending import overload_method, register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
+from secateur.engine.jit import lowering  # noqa: F401
 
 # Without its runtime Numba counts no references. Each slice of an array would otherwise cost two
 # atomic operations, which dominate in small nodes and make threads contend.
@@ -42,72 +39,30 @@ if TESTED_NUMBA[0] <= tuple(map(int, re.findall(r"\d+", numba.__version__)[:2]))
     _KERNEL["pipeline_class"], _HELPER["pipeline_class"] = KernelPipeline, HelperPipeline
 _INLINED = {**_HELPER, "forceinline": True}
 _PACKAGE = Path(__file__).parents[2]
-_array_key = operator.attrgetter("dtype", "ndim", "flags.num")
-_SCALARS = frozenset({int, float, bool, type(None)})
-_compiling = threading.RLock()
-
-# Inside a kernel, a signed 64-bit integer. Numba compiles a helper anew for each width and each
-# literal that it is called with, and `int` leaves both as they are.
-wide = cast(Callable[[Any], int], np.int64)
 
 
-def helper(function: Function) -> Function:
-    """Make a function callable from kernels. From Python it stays what it was."""
-    return cast(Function, register_jitable(**_HELPER)(function))
+def register(helper: Callable[..., Any], is_inlined: bool) -> None:
+    register_jitable(**(_INLINED if is_inlined else _HELPER))(helper)
 
 
-def inlined(function: Function) -> Function:
-    """A helper that runs so often that a call would cost more than its work."""
-    return cast(Function, register_jitable(**_INLINED)(function))
-
-
-def kernel(function: Function) -> Function:
-    """An entry point from Python: compiled at its first call, and run without the GIL."""
+def compile_for(
+    function: Any, arguments: tuple[Any, ...], listeners: list[Callable[[], None]]
+) -> Callable[..., Any]:
+    """`listeners` are called if the cache lacks the code."""
     if numba.config.DISABLE_JIT:  # kernels count on infinities, and on integers that wrap around
         return np.errstate(all="ignore")(function)
-    compiled: dict[Hashable, Callable[..., Any]] = {}
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        key = _type_key(arguments)
-        entry = compiled.get(key)
-        if entry is None:
-            with _compiling:
-                if key not in compiled:
-                    compiled[key] = _compile(function, arguments)
-            entry = compiled[key]
-        return entry(*arguments)
-
-    return cast(Function, call)
-
-
-@contextmanager
-def on_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` whenever code has to be compiled because the cache lacks it."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
-            notify()
+            for notify in listeners:
+                notify()
 
         def on_end(self, _: Any) -> None:
             pass
 
+    signature = tuple(_numba_type(argument) for argument in arguments)
     with event.install_listener("numba:compile", Listener()):
-        yield
-
-
-def _type_key(value: Any) -> Any:
-    """Equal for values of one Numba type, and far cheaper than `numba.typeof`."""
-    if isinstance(value, tuple):
-        return type(value), *[
-            _array_key(item)
-            if (kind := type(item)) is np.ndarray
-            else kind
-            if kind in _SCALARS
-            else _type_key(item)
-            for item in value
-        ]
-    return _array_key(value) if isinstance(value, np.ndarray) else type(value)
+        return _compile_signature(function, signature, _is_all_ours(arguments))
 
 
 def _numba_type(value: Any) -> Any:
@@ -118,11 +73,6 @@ def _numba_type(value: Any) -> Any:
     # The user's table is the one read-only matrix. One version serves it in any memory order.
     is_table = isinstance(value, np.ndarray) and value.ndim == 2 and not value.flags.writeable
     return inferred.copy(layout="A") if is_table else inferred
-
-
-def _compile(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-    signature = tuple(_numba_type(argument) for argument in arguments)
-    return _compile_signature(function, signature, _is_all_ours(arguments))
 
 
 @functools.cache

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secateur.engine.jit.compiler import inlined, kernel, wide
 from secateur.engine.jit.instructions import prefetch
+from secateur.engine.jit.marks import inlined, kernel, wide
 from secateur.model.arrays import Ints
 
 ROW = (1 << 30) - 1

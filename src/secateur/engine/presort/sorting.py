@@ -6,8 +6,8 @@ an argsort. The few rows that agree in those bits are then put in order by the o
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, kernel, wide
 from secateur.engine.jit.instructions import prefetch
+from secateur.engine.jit.marks import helper, inlined, kernel, wide
 from secateur.engine.presort.row_lists import AHEAD, ROW, TIED, copy_items, reads_ahead_until
 from secateur.model.arrays import Floats, Ints, Records
 

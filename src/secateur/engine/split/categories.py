@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, wide
+from secateur.engine.jit.marks import helper, inlined, wide
 from secateur.engine.presort.row_lists import FEW_CATEGORIES, ROW, copy_items, starts_run
 from secateur.engine.presort.sorting import sort_by_key
 from secateur.engine.split.criteria import Criterion

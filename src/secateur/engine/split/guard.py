@@ -7,7 +7,7 @@ would. Leaving units out one at a time needs no random numbers, so their order d
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, wide
+from secateur.engine.jit.marks import helper, inlined, wide
 from secateur.engine.presort.row_lists import ROW, end_of_run, starts_run
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.scan import NodeConstraints, copies_of, scan_between

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, wide
 from secateur.engine.jit.instructions import prefetch
+from secateur.engine.jit.marks import helper, inlined, wide
 from secateur.engine.presort.row_lists import CodedColumns
 from secateur.engine.split.categories import order_by_mean
 from secateur.engine.split.criteria import COUNT, HistogramCriterion

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, wide
+from secateur.engine.jit.marks import helper, inlined, wide
 from secateur.engine.presort.row_lists import AHEAD, ROW, TIED, copy_items, reads_ahead_until
 from secateur.engine.split.criteria import Criterion
 from secateur.engine.split.state import NO_GAIN, GrowthParams

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from secateur.engine.jit.compiler import helper, inlined, wide
+from secateur.engine.jit.marks import helper, inlined, wide
 from secateur.engine.presort.row_lists import ROW, end_of_run, start_of_last_run
 from secateur.engine.split.categories import search_categories
 from secateur.engine.split.criteria import Criterion

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from secateur.engine.jit.compiler import helper, inlined
+from secateur.engine.jit.marks import helper, inlined
 from secateur.engine.presort.row_lists import ROW, TIED, end_of_run
 from secateur.engine.split.guard import sum_units_by_row
 from secateur.engine.split.scan import copies_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from secateur.engine.target import Sample, Target
 from secateur.model.arrays import Floats, Ints
@@ -96,7 +96,7 @@ class _ManyClasses(Response):
         return np.log(means + _LEAST_SHARE)
 
     def means_of(self, scores: Floats) -> Floats:
-        return special.softmax(scores, axis=1)
+        return scipy.special.softmax(scores, axis=1)
 
     def variance(self, means: Floats) -> Floats:
         return means * (1 - means)
@@ -132,10 +132,10 @@ class _TwoClasses(Response):
         return self.target.indicator[rows, None]
 
     def score_of(self, means: Floats) -> Floats:
-        return special.logit(means)
+        return scipy.special.logit(means)
 
     def means_of(self, scores: Floats) -> Floats:
-        return special.expit(scores)
+        return scipy.special.expit(scores)
 
     def variance(self, means: Floats) -> Floats:
         return means * (1 - means)

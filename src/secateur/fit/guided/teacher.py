@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from secateur.engine.grow.grower import CHAIN_DEPTH, Grower
 from secateur.engine.predict import Router
@@ -178,4 +178,4 @@ def _leaf_sums(tree: Router, leaves: Ints, weights: Floats | Ints, by_row: Float
     if by_row.shape[1] <= 4:
         return sums_by(leaves, by_row * weights[:, None], n_nodes)
     members = weights, leaves, np.arange(len(leaves) + 1)
-    return sparse.csc_array(members, (n_nodes, len(leaves))) @ by_row
+    return scipy.sparse.csc_array(members, (n_nodes, len(leaves))) @ by_row

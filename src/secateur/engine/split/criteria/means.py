@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.jit.compiler import inlined
 from secateur.engine.jit.instructions import add_pair, prefetch
+from secateur.engine.jit.marks import inlined
 from secateur.engine.presort.row_lists import AHEAD, ROW, reads_ahead_until
 from secateur.engine.split.criteria import COUNT
 from secateur.engine.split.state import NO_GAIN, SPLIT_TIE

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secateur.engine.jit.compiler import wide
 from secateur.engine.jit.instructions import prefetch
+from secateur.engine.jit.marks import wide
 from secateur.engine.presort.row_lists import ROW, TIED
 from secateur.engine.split.criteria.means import clip
 from secateur.engine.split.state import NO_GAIN, SPLIT_TIE
