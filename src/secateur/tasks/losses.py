@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from secateur.engine.jit.marks import inlined
+from secateur.engine.jit.marks import helper, inlined
 from secateur.model.arrays import Floats
 
 TINY = np.finfo(float).tiny  # inside a logarithm, it makes 0 log 0 come out as 0
@@ -221,7 +221,40 @@ class Unscreened(NamedTuple):
         return np.inf
 
 
+class BuiltIn(NamedTuple):
+    """Any of our own mean losses. To the compiler they are one type, which it compiles once."""
+
+    kind: int  # its place in _BUILT_IN
+    power: float
+
+    def deviance(self, y: float, mean: float) -> Any:
+        return SquaredError(2).deviance(y, mean) if self.kind == 0 else _deviance(self, y, mean)
+
+    def curvature(self, mean: float) -> float:
+        if self.kind == 0:
+            return SquaredError(2).curvature(mean)
+        if self.kind == 1:
+            return Binomial(0).curvature(mean)
+        if self.kind == 2:
+            return Poisson(1, True).curvature(mean)
+        return Tweedie(self.power, True).curvature(mean) if self.kind == 3 else np.inf
+
+
+_BUILT_IN = SquaredError, Binomial, Poisson, Tweedie, Gamma
+
+
+@helper
+def _deviance(loss: BuiltIn, y: float, mean: float) -> Any:
+    if loss.kind == 1:
+        return Binomial(0).deviance(y, mean)
+    if loss.kind == 2:
+        return Poisson(1, True).deviance(y, mean)
+    return Tweedie(loss.power, True).deviance(y, mean) if loss.kind == 3 else Gamma(0, True).deviance(y, mean)
+
+
 def for_kernels(loss: Any) -> Any:
+    if type(loss) in _BUILT_IN:
+        return BuiltIn(_BUILT_IN.index(type(loss)), float(getattr(loss, "power", 0)))
     if len(loss) == 0:
         loss = _with_a_field(loss.__class__)(0)
     return loss if hasattr(loss, "curvature") else Unscreened(loss)
