@@ -34,6 +34,8 @@ from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
 from secateur.settings import ROWS_FOR_PARTIAL_PATH
 
+_CELLS_APART = 50_000_000  # up to which each thread may have a fold's lists of its own
+
 
 class Trainer(Protocol):
     """Grows trees on rows, wherever those are: in memory, or on a cluster."""
@@ -152,7 +154,9 @@ class LocalTrainer:
             tree, path = assemble(grown, target, sample)
             return hold_out(tree, path, alphas, table, target, rows=tested, counts=counts)
 
-        shared_cells = table.size if builder.can_share_threads else 0
+        # A tree that stops early is mostly its first few nodes, each of which is one thread's work.
+        is_shared = builder.can_share_threads and not (builder.reach and table.size < _CELLS_APART)
+        shared_cells = table.size if is_shared else 0
         held_out = workers.run_folds(grow_fold, score_fold, folds.n_folds, shared_cells)
         units = self._data.units
         return local_moments(held_out, folds.may_repeat, units, target, len(alphas), workers)

@@ -16,7 +16,7 @@ from secateur.engine.grow.grower import Grower, join_pieces
 from secateur.engine.grow.structure import Grown, describe_nodes
 from secateur.engine.prune import find_path, least_risk_by_size
 from secateur.engine.split.state import Output
-from secateur.model.arrays import Floats, Records
+from secateur.model.arrays import Bools, Floats, Ints, Records
 
 _MARGIN = 1 - 1e-6  # keeps what is put off well clear of a tie
 _STEP = 4  # the most that the floor falls at once: a small tree says little of a larger one's path
@@ -36,8 +36,8 @@ def grow_to_reach(
 ) -> int:
     """Gives the leaves up to which the path is now known, if leaves were asked for; else 0."""
     target = grower.target
-    wanted = reach.alpha * grower.sample.total(target.scaled_weights) * _MARGIN
-    floor = wanted / target.gain_factor
+    alpha = reach.alpha * grower.sample.total(target.scaled_weights) * _MARGIN
+    floor = _STEP * alpha / target.gain_factor
     if reach.n_leaves:
         floor = _with_leaves(grower, pending)[0].nodes["loss"][0] / (_STEP * reach.n_leaves)
     while True:
@@ -46,20 +46,37 @@ def grow_to_reach(
         pending = np.concatenate([piece.put_off for piece in grower.pieces[n_pieces:]])
         if not len(pending):
             return 0
-        pending = np.sort(pending, order="start")[::-1]
+        pending = pending[np.argsort(pending["start"])]
         grown, leaves = _with_leaves(grower, pending)
-        risks, n_reached = _risks(grown, grower), 0
+        nodes, risks, n_reached = grown.nodes, _risks(grown, grower), 0
+        put_off = np.flatnonzero((nodes["split"] < 0) & np.isin(nodes["start"], pending["start"]))
         if reach.n_leaves:
-            wanted, n_reached = _floor_for(grown, risks, reach.n_leaves)
-        is_put_off = (grown.nodes["split"] < 0) & np.isin(grown.nodes["start"], pending["start"])
-        highest = risks[is_put_off].max()
-        if highest < wanted:
-            grower.pieces += leaves
+            alpha, n_reached = _floor_for(grown, risks, reach.n_leaves)
+            matters = np.full(len(put_off), risks[put_off].max() >= alpha)
+        else:
+            matters = _may_be_split(grown, risks, put_off, alpha)
+        grower.pieces += [_only(piece, pending["start"][~matters]) for piece in leaves]
+        if not matters.any():
             return n_reached
-        largest_loss = grown.nodes["loss"][is_put_off].max()
-        floor = (
-            largest_loss * _MARGIN * max(wanted / (highest or 1), 1 / _STEP) if largest_loss else -1
-        )
+        pending, put_off = pending[matters][::-1], put_off[matters]
+        fall = max(alpha / (risks[put_off].max() or 1), 1 / _STEP if reach.n_leaves else 1 / 2)
+        floor = nodes["loss"][put_off].max() * _MARGIN * fall or -1
+
+
+def _may_be_split(grown: Grown, risks: Floats, put_off: Ints, alpha: float) -> Bools:
+    """Which would be split at this alpha, if one split could take away all of each one's risk.
+
+    Noise seldom is: the splits above it saved so little that even this would not pay for them.
+    """
+    parent = np.append(grown.parent, put_off.repeat(2)).astype(np.int32)
+    risks = np.append(risks, np.zeros(2 * len(put_off)))
+    path = find_path(parent, risks, given=grown.nodes["is_given"].nonzero()[0])
+    return path.alphas[path.collapse_entry[put_off]] >= alpha
+
+
+def _only(leaves: Output, starts: Ints) -> Output:
+    nodes = leaves.nodes[np.isin(leaves.nodes["start"], starts)]
+    return leaves._replace(nodes=nodes, filled=np.array([len(nodes), 0, 0, 0]))
 
 
 def _with_leaves(grower: Grower, pending: Records) -> tuple[Grown, list[Output]]:
