@@ -9,6 +9,7 @@ from benchmarks.public_tables import MissingFromR
 
 SUITES = [
     *(trees.one_tree, trees.whole_job, trees.workloads, trees.drawn_shapes, trees.real_tables),
+    *(trees.boosters, trees.small_tree_job),
     *(trees.small_tables, trees.steered_job, trees.prediction, trees.other_ratios),
     *(processes.start_up, processes.large_files, processes.scaling),
     *(quality.quality, quality.judging, small_trees.lookahead, small_trees.optimal_trees),

@@ -173,11 +173,61 @@ def ydf(workload, data):
     return Result(seconds, (model.num_nodes() + 1) // 2, values)
 
 
-def lightgbm(workload, data):
+def xgboost(workload, data, method="exact"):
+    """One tree under squared error, which for two classes is Gini. "hist" has 256 bins."""
+    import xgboost
+
+    if not _is_plain_squares(workload, data):
+        return None
+    params = {"tree_method": method, "eta": 1, "lambda": 0, "nthread": 1}
+    params |= {"max_depth": workload.max_depth or 100, "min_child_weight": workload.min_leaf}
+    X, matrix = data.X.to_numpy(), xgboost.DMatrix if method == "exact" else xgboost.QuantileDMatrix
+    seconds, model = timed(
+        lambda: xgboost.train(params, matrix(X, data.y, nthread=1), 1), runs_on(X)
+    )
+    values = model.inplace_predict(X)
+    if workload.criterion == "gini":
+        values = np.column_stack([1 - values, values])
+    return Result(seconds, model.get_dump()[0].count("leaf="), values)
+
+
+def onedal(workload, data):
+    """A forest of one tree, on all the rows and columns, with as many bins as rows."""
+    from sklearnex import ensemble
+
+    if not _is_plain_squares(workload, data):
+        return None
+    is_class, X = workload.criterion == "gini", data.X.to_numpy()
+    forest = (ensemble.RandomForestClassifier if is_class else ensemble.RandomForestRegressor)(
+        n_estimators=1,
+        bootstrap=False,
+        max_features=None,
+        min_samples_leaf=workload.min_leaf,
+        max_depth=workload.max_depth,
+        max_bins=len(X),
+        n_jobs=1,
+    )
+    seconds, _ = timed(lambda: forest.fit(X, data.y), runs_on(X))
+    return Result(seconds, forest.estimators_[0].get_n_leaves(), _values(forest, X))
+
+
+def _is_plain_squares(workload, data):
+    is_squares = workload.criterion == "squared_error" or (
+        workload.criterion,
+        workload.n_classes,
+    ) == ("gini", 2)
+    return is_squares and data.weights is None and not (_has_levels(data) or workload.blank_share)
+
+
+def lightgbm(workload, data, most_leaves=131_072):
     """One tree on 255 bins a column, which is not exact."""
     import lightgbm
 
-    params = {"num_leaves": 131_072, "min_data_in_leaf": workload.min_leaf, "learning_rate": 1.0}
+    params = {
+        "num_leaves": most_leaves,
+        "min_data_in_leaf": workload.min_leaf,
+        "learning_rate": 1.0,
+    }
     params |= {"max_depth": workload.max_depth or -1, "num_threads": 1, "verbose": -1}
     params["num_leaves"] = min(len(data.y) // workload.min_leaf, params["num_leaves"])
     seconds, model = timed(

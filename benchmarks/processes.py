@@ -1,5 +1,7 @@
 """Whole processes: start-up, compilation, memory, and the command line."""
 
+import compileall
+import importlib.resources
 import os
 import subprocess
 import sys
@@ -28,8 +30,8 @@ def resident(field):
 rng = np.random.default_rng(int(sys.argv[2]))
 X = rng.standard_normal((int(sys.argv[1]), 20))
 y = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3]) + rng.normal(size=len(X))
-alpha = "cv" if sys.argv[3] == "the whole job" else None
-tree = secateur.TreeRegressor(n_jobs=2, alpha=alpha)
+options = {"one tree": {"alpha": None}, "the job of 16 leaves": {"max_leaves": 16}}
+tree = secateur.TreeRegressor(n_jobs=2, **options.get(sys.argv[3], {}))
 tree.fit(X[:300], y[:300])
 before, started = resident("VmRSS"), time.perf_counter()
 tree.fit(X, y)
@@ -47,20 +49,38 @@ def seconds_of(*command, runs=FEWEST_RUNS, **environment):
 
 
 def start_up(seed):
-    """Whole processes, in seconds"""
-    python = [sys.executable, "-c"]
-    with tempfile.TemporaryDirectory() as empty:
-        first = seconds_of(*python, SMALL_FIT, runs=1, NUMBA_CACHE_DIR=empty)
-    credit = [*SECATEUR, "fit", ROOT / "examples/credit_data.csv", "--target", "Status"]
-    for what, seconds in {
-        "the first fit ever, compiling": first,
-        "a later fit of three rows": seconds_of(*python, SMALL_FIT),
-        "its imports alone": seconds_of(*python, "import secateur; secateur.TreeRegressor"),
-        "`secateur --help`": seconds_of(*SECATEUR, "--help"),
-        "`secateur fit` on the credit table": seconds_of(*credit),
-        "`import pandas, sklearn.tree`": seconds_of(*python, "import pandas, sklearn.tree"),
-    }.items():
-        yield {"what": what, "seconds": f"{seconds:.2f}"}
+    """Whole processes: seconds, and over those of `import pandas, sklearn.tree`"""
+    python, credit = [sys.executable, "-c"], ROOT / "examples/credit_data.csv"
+    compileall.compile_dir(importlib.resources.files("secateur"), quiet=1)  # as pip leaves it
+    with tempfile.TemporaryDirectory() as folder:
+        model, wide = Path(folder, "tree.json"), Path(folder, "wide.csv")
+        fit = [*SECATEUR, "fit", credit, "--target", "Status", "--out", model]
+        empty, other = ({"runs": 1, "NUMBA_CACHE_DIR": f"{folder}/{name}"} for name in "ab")
+        options = [
+            "--cost=bad:good=4",
+            "--target=Job",
+            "--criterion=entropy",
+            "--missing=surrogate",
+        ]
+        data = make_data(Workload("", 200, 20_000), seed)
+        pl.from_pandas(data.X.assign(y=data.y > 0)).write_csv(wide, float_precision=3)
+        times = {
+            "`secateur fit` on the credit table, the first ever": seconds_of(*fit, **empty),
+            "then with costs, several classes, entropy and surrogates": sum(
+                seconds_of(*fit, option, **empty) for option in options
+            ),
+            "`secateur compile`": seconds_of(*SECATEUR, "compile", **other),
+            "`fit` on the credit table": seconds_of(*fit, runs=7),
+            "`predict` on it": seconds_of(*SECATEUR, "predict", model, credit, runs=7),
+            "`show`": seconds_of(*SECATEUR, "show", model, runs=7),
+            "`prune`": seconds_of(*SECATEUR, "prune", model, "--leaves", "5", runs=7),
+            "`export` as SQL": seconds_of(*SECATEUR, "export", model, runs=7),
+            "`fit` on 200 rows of 20,000 columns": seconds_of(*SECATEUR, "fit", wide, "--target=y"),
+            "a fit of three rows from Python, with its imports": seconds_of(*python, SMALL_FIT),
+        }
+    imports = seconds_of(*python, "import pandas, sklearn.tree", runs=7)
+    for what, seconds in times.items():
+        yield {"what": what, "seconds": f"{seconds:.2f}", "ratio": f"{seconds / imports:.2f}"}
 
 
 def large_files(seed):
@@ -92,7 +112,7 @@ def large_files(seed):
 
 def scaling(seed):
     """20 columns, two threads, as the rows grow; a new process each time"""
-    for what in ("one tree", "the whole job"):
+    for what in ("one tree", "the whole job", "the job of 16 leaves"):
         before = None
         for n_rows, n_runs in ((100_000, 3), (1_000_000, 3), (10_000_000, 2)):
             command = [sys.executable, "-c", LARGE_JOB, str(n_rows), str(seed), what]

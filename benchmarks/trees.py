@@ -52,6 +52,35 @@ def one_tree(seed):
         yield one_tree_row(workload, make_data(workload, seed), PEERS | binned)
 
 
+def boosters(seed):
+    """One tree, one thread, beside the libraries of ensembles: each one's time over ours"""
+    peers = {
+        "XGBoost, exact": contenders.xgboost,
+        "XGBoost, hist (binned)": partial(contenders.xgboost, method="hist"),
+        "oneDAL": contenders.onedal,
+    }
+    shallow = Workload("1,000,000 rows, regression, depth 8", 1_000_000, max_depth=8)
+    for workload in (*headline(100_000), shallow):
+        yield one_tree_row(workload, make_data(workload, seed), peers)
+
+
+def small_tree_job(seed):
+    """The 10-fold job with max_leaves=16, on two threads"""
+    for workload in (*headline(100_000), *headline(1_000_000)):
+        data = make_data(workload, seed)
+        X, seconds = contenders.in_container(workload, data.X), {}
+        for max_leaves in (16, None):
+            tree = contenders.estimator_for(workload, n_jobs=2, max_leaves=max_leaves)
+            seconds[max_leaves] = timed(partial(tree.fit, X, data.y))[0]
+        binned = contenders.lightgbm(workload, data, most_leaves=16).seconds
+        yield {
+            "workload": workload.name,
+            "seconds": f"{seconds[16]:.3g}",
+            "the job with no limit, over that": f"{seconds[None] / seconds[16]:.1f}",
+            "that, over one LightGBM tree": f"{seconds[16] / binned:.1f}",
+        }
+
+
 def workloads(seed):
     """One tree, one thread, on 100,000 x 20 unless stated: each peer's time over ours"""
     for workload in VARIED:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from helpers.shared import credit
 
 import secateur
 from secateur.engine.jit import compiler
@@ -82,3 +83,15 @@ tree = TreeRegressor(alpha=1).fit([[1], [2], [3], [4]], [10, 11, 30, 31])
 print(tree.predict([[0], [9]]), any(name.endswith(".pipelines") for name in sys.modules))
 """
     assert run(source, tmp_path) == "[10.5 30.5] False\n"
+
+
+def test_a_command_on_a_small_saved_tree_needs_no_compiler(tmp_path):
+    secateur.TreeClassifier().fit(*credit()).save(tmp_path / "tree.json")
+    source = f"""
+import sys
+from secateur.cli.main import main
+for words in (["show"], ["export"], *(["prune", "--leaves", str(k)] for k in range(2, 12))):
+    assert main([*words, {str(tmp_path / "tree.json")!r}]) == 0
+print([name for name in ("numba", "pandas", "sklearn", "scipy.special") if name in sys.modules])
+"""
+    assert run(source, tmp_path).endswith("\n[]\n")

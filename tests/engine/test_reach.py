@@ -55,6 +55,7 @@ def assert_alike(partial, whole, max_leaves):
         ("poisson", {"missing": "surrogate"}),
         ("gini", {}),
         ("gini", {"costs": {(1, 0): 7}}),
+        ("entropy", {}),
         ("entropy", {"risk": "error"}),
     ],
 )
@@ -88,7 +89,8 @@ def test_the_tree_the_path_and_the_curve_are_those_of_full_growth(criterion, opt
         n_partial += len(trees[0].path_) < len(trees[1].path_)
 
     check()
-    assert n_partial >= 3
+    # With errors of equal cost some leaf mostly saves nothing, and growth must then go to its end.
+    assert n_partial >= 3 or "risk" in options
 
 
 @pytest.fixture(scope="module")

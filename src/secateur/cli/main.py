@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from secateur import __version__
-from secateur.cli.commands import export, fit, judge, predict, saved
+from secateur.cli.commands import compile, export, fit, judge, predict, saved
 from secateur.cli.console import check_outputs, remark
 
 _INPUTS = "data", "model", "against", "verify", "test", "start"
@@ -37,6 +37,7 @@ COMMANDS = {
     "refit": (judge.refit_flags, judge.run_refit),
     "export": (export.export_flags, export.run_export),
     "report": (saved.report_flags, saved.run_report),
+    "compile": (compile.compile_flags, compile.run_compile),
 }
 
 
@@ -67,7 +68,7 @@ def build_parser() -> Parser:
         add_flags(command)
         command.set_defaults(run=run)
         given = (action.metavar for action in command._actions if not action.option_strings)
-        command.usage = f"%(prog)s {' '.join(map(str, given))} [options]"
+        command.usage = " ".join(["%(prog)s", *map(str, given), "[options]"])
     return parser
 
 

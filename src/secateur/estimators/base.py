@@ -17,11 +17,12 @@ from sklearn.utils.validation import column_or_1d
 from secateur.data.tables import as_array, is_dask
 from secateur.export import export_onnx, export_pmml, export_python, export_sql
 from secateur.export.dot import dot_text
+from secateur.fit.bands import with_bands
 from secateur.fit.candidates import Candidates, find_candidates
 from secateur.fit.dataset import read_dataset
 from secateur.fit.procedure import fit_dataset
 from secateur.fit.reporting import report_model
-from secateur.fit.revising import prune_model, refit_model, with_bands
+from secateur.fit.revising import prune_model, refit_model
 from secateur.fit.steering import splits_of
 from secateur.model.arrays import Floats, Ints
 from secateur.model.fitted import Model
@@ -55,6 +56,7 @@ _SHARED = """alpha : "cv", float or None
         least loss unless no split at all is within chance of it.
     max_leaves : int, optional
         With "cv" the rule chooses among path entries this small; else the best subtree this small.
+        From 50,000 rows on, it also saves time: the path need only reach twice as many leaves.
     max_depth : int, optional
         The most splits between the root and a leaf.
     min_samples_split : int or float

@@ -23,7 +23,7 @@ from secateur.model.arrays import Ints, Records
 from secateur.model.conditions import CategorySet, condition_of
 from secateur.model.fitted import Model
 from secateur.model.schema import MISSING_CATEGORY, NEW_CATEGORY, Column, Schema
-from secateur.model.split import MAX_DEPTH, Split, each_split
+from secateur.model.split import Split, check_depth, each_split
 from secateur.model.tree import BY_MISSING, BY_ORDER, BY_SUBSET, LEFT, RIGHT, SPLIT, UNDECIDED, Tree
 from secateur.settings import Settings, check_choice, is_amount
 from secateur.support import suggestion
@@ -43,8 +43,7 @@ def read_start(settings: Settings, schema: Schema, *, is_strict: bool = True) ->
             return None
         if not isinstance(split, Split):
             raise ValueError(f"{place} must be a secateur.Split or None, not {split!r:.60}.")
-        if place.count(".") > MAX_DEPTH:
-            raise ValueError(f"start is more than {MAX_DEPTH} splits deep, which is the limit.")
+        check_depth(place)
         index, name, record = None, place, None
         categories: Ints = np.empty(0, np.int32)
         if split.column is not None:

@@ -86,11 +86,16 @@ def each_split(split: Split | None) -> Iterator[Split]:
         yield from each_split(split.right)
 
 
+def check_depth(place: str) -> None:
+    """`place` is a path from the top, such as "start.left.right"."""
+    if place.count(".") > MAX_DEPTH:
+        raise ValueError(f"start is more than {MAX_DEPTH} splits deep, which is the limit.")
+
+
 def split_from_json(content: Any, place: str = "start") -> Split | None:
     if content is None:
         return None
-    if place.count(".") > MAX_DEPTH:
-        raise ValueError(f"start is more than {MAX_DEPTH} splits deep, which is the limit.")
+    check_depth(place)
     if not isinstance(content, dict):
         raise ValueError(f'{place} must be null, or like {{"column": "Income", "at": 100}}.')
     known = [known_field.name for known_field in fields(Split)]

@@ -24,7 +24,8 @@ class PruningPath:
     """Every subtree that is best for some alpha, in arrays by rising alpha. It prints as a table.
 
     Entry k is the smallest optimal subtree for ``alphas[k] <= alpha < alphas[k + 1]``. Alphas and
-    risks are means per unit of weight.
+    risks are means per unit of weight. With `max_leaves` on a large table, the largest subtrees
+    are left out, and the first alpha is then above 0.
 
     Examples
     --------

@@ -134,7 +134,7 @@ def bands_flags(parser: ArgumentParser) -> None:
 
 
 def run_bands(arguments: Namespace) -> None:
-    from secateur.fit.revising import with_bands
+    from secateur.fit.bands import with_bands
 
     _revise(arguments, lambda model: with_bands(model, arguments.n_bands))
 

@@ -103,6 +103,14 @@ def _compile_signature(function: Any, signature: Any, cache: bool) -> Callable[.
     return cast(Callable[..., Any], dispatcher.compile(signature))
 
 
+def can_cache() -> bool:
+    try:
+        numba.njit(cache=True)(can_cache)  # which looks for a folder, and compiles nothing
+    except (RuntimeError, OSError):
+        return False
+    return True
+
+
 def cache_name(function: Any, signature: Any) -> str:
     own_source = Path(function.__code__.co_filename).read_text("utf-8")
     identity = f"{source_digest(_PACKAGE)} {own_source} {signature} {numba.config.BOUNDSCHECK}"
