@@ -193,3 +193,9 @@ def test_rates_per_year_are_never_scored_as_rates_per_row():
     ):
         with pytest.raises(ValueError, match="per unit of exposure"):
             call()
+
+
+def test_peers_of_rates_in_a_fold_with_no_events():
+    X, y = np.arange(40.0)[:, None], np.eye(40)[0]
+    result = evaluate(TreeRegressor(criterion="poisson", max_depth=0), X, y, cv=2, peers=True)
+    assert np.isfinite(result.peers["random forest"].loss)

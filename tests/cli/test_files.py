@@ -149,10 +149,7 @@ def test_cells_merged_down_a_column_all_have_its_value(secateur):
         sheet.write_column(0, 1, list("yaab"))
         sheet.write_column(0, 0, ["x", None, None, "south"])
         sheet.merge_range(1, 0, 2, 0, "north")
-    assert (
-        "x is north or new or blank → a (0% b, 0 of 2"
-        in secateur("fit book.xlsx --target y --alpha 0").out
-    )
+    assert "x is north* → a (0% b, 0 of 2" in secateur("fit book.xlsx --target y --alpha 0").out
 
 
 def test_parquet(secateur, expected):
@@ -201,11 +198,11 @@ def test_refusals_name_the_place_and_the_cause(secateur, content, message):
         ("x,z,y\n01/02/24,01/31/24,a\n01/04/24,01/31/24,b\n", "", "x <= 2024-01-03"),
         ("x;y\n1.000;a\n2.000;b\n", "--decimal ,", "x <= 1500"),
         ("x;z;y\n1.000;0,5;a\n2.000;0,5;b\n", "", "x <= 1500"),
-        ("x,y\n1.000,a\n2.000,b\n", "", "x <= 1 or"),
+        ("x,y\n1.000,a\n2.000,b\n", "", "x <= 1*"),
         ('x,y\n"1,000",a\n"2,000",b\n', "", "x <= 1500"),
         ("x,y\n10%,a\n20 %,b\n", "", "x <= 0.15"),
-        ("x,y\n\uff11,a\n2,b\n", "", "x <= 1 or"),
-        ("x,y\nup,a\nup,a\nUp.,a\n\uff55p\0,a\nv,b\n", "", "x is up or"),
+        ("x,y\n\uff11,a\n2,b\n", "", "x <= 1*"),
+        ("x,y\nup,a\nup,a\nUp.,a\n\uff55p\0,a\nv,b\n", "", "x is up*"),
         ("x,y\n1,+\n2,-\n", "", "→ - ("),
         ("x,y\nNA,a\nEU,b\n", "", "In 'x', 'NA' is read as blank"),
         ("x,y\n007,a\n7,b\n", "", "x is 007"),
@@ -267,3 +264,8 @@ def test_any_garbled_file_is_read_or_refused_in_one_line(secateur, seed, capsys)
         Path("table").write_bytes(b"".join(content))
         code, err = main(["fit", "table", "--target", "status"]), capsys.readouterr().err
         assert code == 0 or ("table" in err and len(err.splitlines()) == 1)
+
+
+def test_a_quoted_cell_full_of_backslashes_does_not_hang_the_search_for_a_header(secateur):
+    Path("table").write_text("path,y\n" + ('"' + "a\\" * 200 + 'z",1\n') * 3)
+    secateur("fit table --target mistyped", fails="mistyped")

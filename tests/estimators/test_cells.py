@@ -136,7 +136,7 @@ def test_months_keep_their_order(written):
     months = pd.period_range("2019-10", periods=12, freq="M")
     X = pd.DataFrame({"x": written(months[:9])})
     tree = TreeClassifier(alpha=0, min_samples_leaf=1).fit(X, np.arange(9) > 5)
-    assert "x <= 2020-03 " in tree.to_text()
+    assert "x <= 2020-03* " in tree.to_text()
     assert predicted(tree, written(months)) == [False] * 6 + [True] * 6
     assert predicted(tree, pd.to_datetime(["2020-03-31", "2020-04-01"])) == [False, True]
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 
-from secateur import Split, SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load
+from secateur import Split, SurvivalTree, TreeClassifier, TreeRegressor, evaluate, load, stability
 from secateur.engine.workers import on_progress
 from secateur.fit.guided import synthetic, teacher
 
@@ -282,3 +282,11 @@ def test_progress_rises_to_the_end_and_an_interrupt_is_heard():
 def test_what_it_cannot_do_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         TreeRegressor(search="guided", **options).fit([[0], [1]], [0, 1])
+
+
+@quick
+@pytest.mark.parametrize("counts", [[3] * 60, [1, 3] * 30])
+def test_resamples_of_rows_with_counts(counts):
+    X = np.arange(60.0)[:, None]
+    tree = TreeRegressor(**GUIDED, max_leaves=2)
+    assert stability(tree, X, X[:, 0], counts=counts, n_resamples=3).root == {"x0": 1.0}

@@ -37,7 +37,8 @@ def show_every_way(tree, X, folder):
         export(verify=X)
     assert (tree.explain(X).to_frame().prediction == tree.predict(X)).all()
     assert len(tree.to_rules()) == tree.n_leaves_ == tree.to_frame().is_leaf.sum()
-    assert str(tree.leaf_intervals()).count("[") == min(tree.n_leaves_, 200)
+    n_tables = 2 if isinstance(tree, SurvivalTree) else 1  # the second has medians and hazards
+    assert str(tree.leaf_intervals()).count("[") == n_tables * min(tree.n_leaves_, 200)
     assert all((tree.to_text(), tree.to_dot(), str(tree.path_), str(tree.path_.steps())))
     tree.report(folder / "tree.html")
     tree.plot().savefig(io.BytesIO(), format="svg")

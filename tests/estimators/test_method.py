@@ -102,7 +102,7 @@ def test_surrogates_place_blanks_and_new_levels_and_share_the_credit():
     tree = TreeClassifier(alpha=0, missing="surrogate").fit(X, [0] * 5 + [1] * 3)
     new = pd.DataFrame({"job": [None, "z", None, None], "age": [1, 1, None, None]})
     assert tree.predict(new.assign(pet=["c", "c", "d", None])).tolist() == [1, 1, 1, 0]
-    assert "if job is new or blank: age > 4" in tree.to_text()
+    assert "if job is unseen or blank: age > 4" in tree.to_text()
     assert tree.feature_importances_.tolist() == [1, 0, 0]
     assert tree.importances(surrogates=True) == pytest.approx(np.array([3, 3, 2]) / 8)
 

@@ -119,7 +119,7 @@ def test_peers_are_scored_on_the_same_deviance():
     X, cost, years = book()
     result = evaluate(premium(cv=3), X, cost, exposure=years, cv=2, peers=True)
     assert "Tweedie(1.5)" in str(result)
-    assert len(result.peers) == 2
+    assert len(result.peers) == 3
     assert all(0.5 < peer.loss / result.loss < 3 for peer in result.peers.values())
 
 

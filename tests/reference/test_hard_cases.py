@@ -115,12 +115,12 @@ def test_a_column_of_tiny_values():
 def test_seconds_since_1970_are_told_apart():
     tree = classifier(column(1_700_000_000 + np.arange(8)), STEP)
     assert tree.n_leaves_ == 2
-    assert "x0 <= 1700000003 or" in tree.to_text()
+    assert "x0 <= 1700000003*" in tree.to_text()
 
 
 def test_a_value_on_the_printed_cut_goes_where_the_text_says():
     tree = classifier([[0.2], [0.4]], [0, 1])
-    assert "x0 <= 0.3 " in tree.to_text()
+    assert "x0 <= 0.3* " in tree.to_text()
     assert tree.predict([[0.3]]).tolist() == [0]
 
 
@@ -144,7 +144,7 @@ def test_absolute_error_on_many_rows():
 
 
 def test_of_two_columns_that_tie_the_first_wins():
-    assert "x0 <= 3 or" in classifier(np.outer(range(8), [1, 10]), STEP).to_text()
+    assert "x0 <= 3*" in classifier(np.outer(range(8), [1, 10]), STEP).to_text()
 
 
 @pytest.mark.parametrize("weights", [None, [0.7] * 8])
@@ -214,4 +214,4 @@ def test_each_leaf_lists_only_its_own_ordered_level():
     X = pd.DataFrame({"size": pd.Categorical(np.repeat(sizes, 2), sizes, ordered=True)})
     tree = regressor(X, np.repeat([0, 1, 10, 100], 2))
     leaves = [line for line in tree.to_text().splitlines() if "→" in line]
-    assert [line.split("size is ")[1].split()[0] for line in leaves] == sizes
+    assert [line.split("size is ")[1].split()[0].rstrip("*") for line in leaves] == sizes

@@ -256,3 +256,10 @@ def test_an_id_column_that_no_split_uses_stays_out_of_the_report(tmp_path):
     X = X.assign(person=[f"person-{row}" for row in X.index])
     TreeClassifier().fit(X, y).report(tmp_path / "report.html")
     assert "person-" not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("alpha", "words"), [(None, "was not pruned"), (20, "and then pruned")])
+def test_the_method_says_whether_it_was_pruned(tmp_path, alpha, words):
+    X = np.arange(30.0)[:, None]
+    TreeRegressor(alpha=alpha).fit(X, X[:, 0]).report(tmp_path / "report.html")
+    assert words in (tmp_path / "report.html").read_text("utf-8")

@@ -39,9 +39,8 @@ class WeightedTests:
         """With Student's interval."""
         is_never_negative = values.min() >= 0 and not is_signed
         weights, scale = self.weights * is_among, float(np.abs(values).max()) or 1.0
-        mean = float(
-            np.average(values / scale, weights=weights)
-        )  # scaled, or squares might overflow
+        # Scaled, or squares might overflow.
+        mean = float(np.average(values / scale, weights=weights))
         error = self.held_out.error_of_sum(weights * (values / scale - mean) / weights.sum())
         n_units = self.held_out.effective_count(weights > 0)
         reach = np.nan

@@ -38,6 +38,9 @@ def peer_predictions(trained_on: Dataset, counts: Ints, table: Floats) -> dict[s
 
     predictions = {}
     for name, peer in _peers(trained_on, target).items():
+        if isinstance(target, RateTarget) and not y[rows].any():  # which scikit-learn refuses
+            predictions[name] = np.zeros((len(table), 1))
+            continue
         peer.fit(X, y[rows], sample_weight=weights[rows] / weights[rows].mean())
         if isinstance(target, ClassTarget):
             predictions[name] = np.zeros((len(table), target.n_classes))

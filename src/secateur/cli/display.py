@@ -116,7 +116,7 @@ def advice(model: Model) -> Iterator[str]:
         yield f"The tree is a single leaf, because {_why_no_split(model)}"
     classes, tree = model.task.classes, model.tree
     if _may_gain_from_guidance(model):
-        yield "With few rows or rare events, --search guided often finds more splits that hold up."
+        yield "With few rows or a rare outcome, --search guided often finds more sound splits."
     if classes is None or len(classes) < 2 or model.task.operating_point:
         return
     rare, common = int(tree.totals[0].argmin()), int(tree.totals[0].argmax())

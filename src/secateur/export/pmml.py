@@ -276,7 +276,8 @@ def _data_field(column: Column) -> Element:
     codes: Iterable[float] = () if _is_text(column) else column.missing_numbers
     if column.has_dates:
         codes = column.missing_day_numbers if column.kind == "date" else ()
-    values = (_element("Value", value=float(code), property="missing") for code in codes)
+    spelled = (str(float(code)).replace("inf", "INF") for code in codes)  # as XML Schema has it
+    values = (_element("Value", value=code, property="missing") for code in spelled)
     unit = _UNITS.get(column.kind)
     shown = f"{column.name}, in {unit}" if unit else None
     return _element("DataField", *values, name=column.name, displayName=shown, **_type_of(column))

@@ -60,9 +60,8 @@ class SqlWriter:
             for name, values in outputs.items()
         ]
         source = self.table_name(table)
-        star = (
-            f"{source}.*" if self.dialect.name == "oracle" else "*"
-        )  # which must stand alone there
+        # In Oracle a bare star must stand alone.
+        star = f"{source}.*" if self.dialect.name == "oracle" else "*"
         return f"{heading}SELECT\n  " + ",\n  ".join([star, *columns]) + f"\nFROM {source}"
 
     def table_name(self, parts: Sequence[str]) -> str:

@@ -140,10 +140,8 @@ def _described(
     split = made.splits[index : index + 1]
     categories = made.categories[split["categories_start"][0] : split["categories_stop"][0]]
     sides = stated_sides(split, categories, data.table, rows)
-    rows, sides = (
-        rows[sides != UNDECIDED],
-        sides[sides != UNDECIDED],
-    )  # which surrogates would place
+    is_placed = sides != UNDECIDED  # surrogates would place the others
+    rows, sides = rows[is_placed], sides[is_placed]
     stump, weights = PartialTree(), (data.rows.weights * data.rows.counts)[rows]
     stump.split(0, split, categories, RIGHT if weights @ sides > weights.sum() / 2 else LEFT)
     counts, leaves = np.zeros_like(data.rows.counts), np.zeros(len(data.table), np.intp)

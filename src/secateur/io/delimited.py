@@ -33,7 +33,7 @@ LONGEST_CELL = 1 << 20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")  # no Western language has four accents in a row
 
-_TOKEN = re.compile(r'"((?:\\.|""|[^"])*)"(?!\S)|\S+')
+_TOKEN = re.compile(r'"((?:\\"|""|[^"])*)"(?!\S)|\S+')
 _ESCAPED_QUOTE = re.compile(r'\\"|""')  # R writes the first, and spreadsheets the second
 
 

@@ -56,9 +56,8 @@ def _check_splits(splits: Records, categories: Ints, schema: Schema) -> None:
     _require((column >= 0) & (column < len(schema.columns)), "a split's column is out of range")
     kinds = np.array([c.kind for c in schema.columns])[column]
     usual = np.select([kinds == "category", kinds == "ordered"], [BY_SUBSET, BY_ORDER], BY_CUT)
-    is_free = (test == BY_MISSING) | (
-        (kinds == "ordered") & (test == BY_SUBSET)
-    )  # as users may give
+    # Users may give these.
+    is_free = (test == BY_MISSING) | ((kinds == "ordered") & (test == BY_SUBSET))
     _require((test == usual) | is_free, "a split does not suit its column")
     _require(np.isin(splits["low_side"], (LEFT, RIGHT)), "a split's side is unknown")
     _require(np.isin(splits["missing_side"], (LEFT, RIGHT, UNDECIDED)), "a split's side is unknown")

@@ -249,11 +249,9 @@ def _deviance(loss: BuiltIn, y: float, mean: float) -> Any:
         return Binomial(0).deviance(y, mean)
     if loss.kind == 2:
         return Poisson(1, True).deviance(y, mean)
-    return (
-        Tweedie(loss.power, True).deviance(y, mean)
-        if loss.kind == 3
-        else Gamma(0, True).deviance(y, mean)
-    )
+    if loss.kind == 3:
+        return Tweedie(loss.power, True).deviance(y, mean)
+    return Gamma(0, True).deviance(y, mean)
 
 
 def for_kernels(loss: Any) -> Any:

@@ -20,6 +20,7 @@ from secateur.model.arrays import Bools, Floats, Ints, Records
 
 _MARGIN = 1 - 1e-6  # keeps what is put off well clear of a tie
 _STEP = 4  # the most that the floor falls at once: a small tree says little of a larger one's path
+_FOLD_STEP = 2  # the same towards a known alpha, where the splits made may rule the rest out
 _MOST_OVERSHOOT = 8  # a path that leaps to so many times the leaves wanted is grown to its end
 
 
@@ -59,7 +60,9 @@ def grow_to_reach(
         if not matters.any():
             return n_reached
         pending, put_off = pending[matters][::-1], put_off[matters]
-        fall = max(alpha / (risks[put_off].max() or 1), 1 / _STEP if reach.n_leaves else 1 / 2)
+        step = _STEP if reach.n_leaves else _FOLD_STEP
+        fall = max(alpha / (risks[put_off].max() or 1), 1 / step)
+        # It is under the largest of them, so each round splits some. At -1 nothing is put off.
         floor = nodes["loss"][put_off].max() * _MARGIN * fall or -1
 
 

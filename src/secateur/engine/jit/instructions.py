@@ -10,7 +10,7 @@ from secateur.model.arrays import Floats
 
 
 def prefetch(array: Any, index: int) -> None:
-    """Start to bring `array[place]` into the cache."""
+    """Start to bring `array[index]` into the cache."""
 
 
 def add_pair(array: Floats, index: int, first: float, second: float) -> None:

@@ -28,7 +28,7 @@ def _add_pair(builder: Any, address: Any, *numbers: Any) -> None:
 
 
 def _compile_as(function: Callable[..., None], write_code: Callable[..., None]) -> None:
-    """`write_code` is given the address of `array[place]`, and the other arguments."""
+    """`write_code` is given the address of `array[index]`, and the other arguments."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])

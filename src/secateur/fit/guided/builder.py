@@ -87,12 +87,13 @@ class GuidedBuilder(GreedyBuilder):
         target, entries = response.as_target(smoothed.means, smoothed.weights, rng)
         sources = smoothed.sources[entries]
         is_real = (entries < smoothed.n_real) & np.append(True, entries[1:] > entries[:-1])
+        units = sources if self.units is None or self.units.min() < 0 else self.units[sources]
         columns = sort_columns(
             read_only_floats(smoothed.table[entries]),
             self.schema,
             workers,
             level_guard=bool(self.settings.level_guard),
-            units=sources if self.units is None else self.units[sources],
+            units=units,
             rounding=self.columns.rounding,
         )
         # The kernel needs every size above 0. So a real row outweighs all the others together.

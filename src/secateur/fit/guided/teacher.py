@@ -124,11 +124,11 @@ class Teacher:
 
     def _watched(self) -> Ints:
         """The copies that boosting is not trained on. Units stay whole."""
-        if self._units is None:
+        units = self._units
+        if units is None or units.min() < 0:  # each copy is a unit of its own
             watched = self._thinned(self._counts, _WATCHED_ROWS)
         else:
-            is_watched = self._rng.random(self._units.max() + 1) < _WATCHED_ROWS
-            watched = self._counts * is_watched[self._units]
+            watched = self._counts * (self._rng.random(units.max() + 1) < _WATCHED_ROWS)[units]
         return watched if (watched < self._counts).any() else 0 * watched
 
     def _draw(self, counts: Ints, share: float) -> Ints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -222,8 +223,9 @@ def validation_text(model: Model) -> str:
     curve, entry, path = model.path.curve, model.entry, model.path
     if curve is None or entry is None or entry == len(path.alphas) - 1:
         return ""
-    loss, se, root = path.in_user_units([curve.loss[entry], curve.se[entry], curve.loss[-1]])
-    value, interval = Estimate(loss, max(loss - 1.96 * se, 0), loss + 1.96 * se).texts()
+    loss, reach = curve.loss[entry], -NormalDist().inv_cdf(TAIL) * curve.se[entry]
+    *estimate, root = path.in_user_units([loss, max(loss - reach, 0), loss + reach, curve.loss[-1]])
+    value, interval = Estimate(*estimate).texts()
     gain = 1 - curve.loss[entry] / (curve.loss[-1] or 1)
     smallest = "no split" if path.n_leaves[-1] == 1 else "the given splits alone"
     return (

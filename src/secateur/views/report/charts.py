@@ -53,7 +53,7 @@ class Chart:
             y = self.place(self._x_last, value)[1]
             parts.append(tag("line.grid", x1=self._left, x2=right, y1=y, y2=y))
             parts.append(tag("text", text, x=self._left - 7, y=y + 4, text_anchor="end"))
-        for value, text in [*self._x_ticks]:
+        for value, text in self._x_ticks:
             parts.append(
                 tag("text", text, x=self.place(value, 0)[0], y=_HEIGHT - 23, text_anchor="middle")
             )

@@ -13,6 +13,8 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+import numpy as np
+
 from secateur import __version__
 from secateur.model.fitted import (
     Model,
@@ -210,17 +212,18 @@ def _sizing_text(model: Model) -> str:
         return f"This tree {difference_from_a_fit(replace(model, before_refit=None))}."
     if model.task.operating_point:
         return f"{text} Its size was chosen together with its threshold."
+    if not settings.is_validated and np.array_equal(model.is_split, model.tree.is_split):
+        return "This tree is as it was grown. It was not pruned."
     if not settings.is_validated:
         return f"{text} Its size was given, and not chosen on held-out rows."
+    rule = settings.rule
+    if settings.is_guided and rule == "paired" and model.n_leaves > model.path.n_leaves[-1]:
+        rule = "min"
     choice = {
         "min": "the one of least loss on held-out rows",
         "1se": "the smallest whose loss on held-out rows is within one standard error of the least",
         "paired": "the smallest whose loss on held-out rows is within chance of the least",
-    }[
-        "min"
-        if settings.is_guided and settings.rule == "paired" and model.n_leaves > 1
-        else settings.rule
-    ]
+    }[rule]
     limit = f" of up to {count_of(settings.max_leaves, 'leaf')}" if settings.max_leaves else ""
     return f"{text} Of the sizes{limit} that pruning passes, cross-validation chose {choice}."
 

@@ -31,9 +31,8 @@ class Sizes:
         names_people = (n_levels > _FEW_LEVELS) & (FEWEST_ROWS * n_levels > tree.count)
         is_small = (tree.count < FEWEST_ROWS) | names_people[tree.parent]
         is_small[model.nodes] = False
-        first = path.collapse_entry[model.tree.parent[is_small]].max(
-            initial=0
-        )  # that has none of them
+        # The first entry that has none of them.
+        first = path.collapse_entry[model.tree.parent[is_small]].max(initial=0)
         # Other sizes of a refitted tree would mix fresh rows with training rows.
         is_shown = (path.n_leaves <= most_leaves) & (model.before_refit is None)
         entries = [x for x in np.flatnonzero(is_shown).tolist() if x >= first and x != model.entry]
