@@ -228,7 +228,10 @@ class BuiltIn(NamedTuple):
     power: float
 
     def deviance(self, y: float, mean: float) -> Any:
-        return SquaredError(2).deviance(y, mean) if self.kind == 0 else _deviance(self, y, mean)
+        # The commonest two are inlined into the scan, where a call would add a tenth to the time.
+        if self.kind == 0:
+            return SquaredError(2).deviance(y, mean)
+        return Binomial(0).deviance(y, mean) if self.kind == 1 else _deviance(self, y, mean)
 
     def curvature(self, mean: float) -> float:
         if self.kind == 0:
@@ -245,8 +248,6 @@ _BUILT_IN = SquaredError, Binomial, Poisson, Tweedie, Gamma
 
 @helper
 def _deviance(loss: BuiltIn, y: float, mean: float) -> Any:
-    if loss.kind == 1:
-        return Binomial(0).deviance(y, mean)
     if loss.kind == 2:
         return Poisson(1, True).deviance(y, mean)
     if loss.kind == 3:
