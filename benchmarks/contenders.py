@@ -212,10 +212,8 @@ def onedal(workload, data):
 
 
 def _is_plain_squares(workload, data):
-    is_squares = workload.criterion == "squared_error" or (
-        workload.criterion,
-        workload.n_classes,
-    ) == ("gini", 2)
+    is_binary_gini = workload.criterion == "gini" and workload.n_classes == 2
+    is_squares = workload.criterion == "squared_error" or is_binary_gini
     return is_squares and data.weights is None and not (_has_levels(data) or workload.blank_share)
 
 

@@ -53,13 +53,9 @@ class WeightedTests:
         """Of two positive sums, with an interval on the scale of its logarithm."""
         amounts, sizes = self.weights * amounts, self.weights * sizes
         with np.errstate(all="ignore"):
-            ratio, parts = (
-                amounts.sum() / sizes.sum(),
-                amounts / amounts.sum() - sizes / sizes.sum(),
-            )
-            return Estimate(
-                float(ratio), *(float(ratio * np.exp(x)) for x in self.around(0.0, parts)[1:])
-            )
+            ratio = amounts.sum() / sizes.sum()
+            _, *ends = self.around(0.0, amounts / amounts.sum() - sizes / sizes.sum())
+            return Estimate(float(ratio), *(float(ratio * np.exp(end)) for end in ends))
 
     def around(
         self, value: float, parts: Floats, least: float = -np.inf, most: float = np.inf

@@ -56,8 +56,9 @@ class GreedyBuilder:
             nonlocal share
             if workers.has_pool:
                 _share_out(grow_some, pending, workers)
-            while len(pending) and not workers.has_pool:
-                pending = grow_some(pending)
+            else:
+                while len(pending):
+                    pending = grow_some(pending)
             share = 0.0  # nodes that were put off have been counted
 
         pending = grower.root()

@@ -63,10 +63,8 @@ class GuidedBuilder(GreedyBuilder):
     def _smoothed(
         self, response: Response, sample: Sample, rng: np.random.Generator, workers: Workers
     ) -> Smoothed:
-        rows, teacher = (
-            sample.rows,
-            Teacher(self.columns, response, sample, self.units, rng, workers),
-        )
+        rows = sample.rows
+        teacher = Teacher(self.columns, response, sample, self.units, rng, workers)
         counts = np.ones(len(rows), int) if sample.counts is None else sample.counts[rows]
         real, is_kept = self.columns.table[rows], self.columns.column_info["is_guarded"]
         table, sources = with_synthetic_rows(real, counts, is_kept, teacher, rng)
